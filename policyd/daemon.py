@@ -21,6 +21,7 @@ from policyd.api.listeners import Listeners
 from policyd.api.parts import Parts
 from policyd.automation.automation import Automation
 from policyd.certificates.keeper import Keeper
+from policyd.dashboard.door import Door
 from policyd.definitions import Definitions
 from policyd.direct.bypass import KernelBypass
 from policyd.direct.connections import connections
@@ -28,9 +29,11 @@ from policyd.fleet.fleet import Fleet
 from policyd.gateways.remote import serve_remote
 from policyd.gateways.roster import Roster
 from policyd.gateways.server import ControlServer
+from policyd.history.history import History
 from policyd.lifecycle.services import Services
 from policyd.lifecycle.world import World
 from policyd.metering.meter import Meter
+from policyd.metrics.port import serve_metrics
 from policyd.output import Output
 from policyd.previews.previews import Previews
 from policyd.probes import glance, probe
@@ -120,11 +123,15 @@ async def _govern(
     listeners = Listeners(definitions.services, world.nursery)
     approvals = Approvals(definitions.projects, tokens)
     fleet = Fleet(definitions.services, world)
-    for run in (previews.run, meter.run, approvals.run, fleet.run):
+    history, door = History(definitions.projects), Door(definitions.projects, tokens, listeners)
+    for run in (previews.run, meter.run, approvals.run, fleet.run, history.run):
         world.nursery.start_soon(run)
-    parts = definitions, keeper, output, automation, tokens, listeners, previews, meter, approvals
-    app = create_app(Parts(*parts, fleet))
+    own = definitions, keeper, output, automation, tokens, listeners, previews, meter, approvals
+    parts = Parts(*own, fleet, history, door)
+    app = create_app(parts)
     await world.nursery.start(listeners.serve, app)
+    world.nursery.start_soon(door.run)
+    world.nursery.start_soon(serve_metrics, parts)
     await world.nursery.start(hypercorn.trio.serve, on_own_socket(app), _api_config(setup.api))
     return definitions
 

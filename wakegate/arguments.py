@@ -9,9 +9,12 @@ from typing import NoReturn
 from wakegate import (
     __version__,
     agent_arguments,
+    dashboard_arguments,
     fleet_arguments,
     gateway_arguments,
+    log_arguments,
     preview_arguments,
+    sight_arguments,
     usage_arguments,
 )
 from wakegate import project_arguments as flags
@@ -80,8 +83,9 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
             part(added)
         return added
 
+    log = log_arguments.log
     verb("demo", "Watch a bundled app sleep and wake")
-    run = verb("run", "Run both daemons, for a file or for one command", _file, _one_liner)
+    run = verb("run", "Run both daemons, for a file or for one command", _file, _one_liner, log)
     run.usage = _RUN_USAGE
     verb(
         "policyd",
@@ -89,11 +93,31 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
         _file,
         _supervised,
         _in_unit,
+        log,
     )
-    verb("gateway", "Run only the daemon that carries traffic", gateway_arguments.gateway)
+    verb("gateway", "Run only the daemon that carries traffic", gateway_arguments.gateway, log)
     verb("check", "Report every error in a file", _file, _json)
-    verb("status", "Show the services, or one in detail", _optional_name, _json)
+    verb(
+        "status",
+        "Show the services, or one in detail",
+        _optional_name,
+        sight_arguments.status,
+        _json,
+    )
     verb("why", "Say why a service is in its state", _name, _json)
+    verb(
+        "wakes",
+        "Show what woke a service, and where the time went",
+        _name,
+        sight_arguments.wakes,
+        _json,
+    )
+    verb(
+        "dashboard",
+        "Print a link that signs you in to the dashboard",
+        dashboard_arguments.dashboard,
+        _json,
+    )
     verb("logs", "Print a service's output", _name, _log_range, _json)
     for name, summary in _ACTS.items():
         verb(name, summary, _name, _json)

@@ -7,10 +7,12 @@ from fastapi import Depends, FastAPI, Request, Response
 from policyd.api import problems
 from policyd.api.agent_routes import add_agent_routes
 from policyd.api.callers import NoProject, authorized
+from policyd.api.dashboard_routes import add_dashboard_routes
 from policyd.api.discretion import discreet
 from policyd.api.document import document
 from policyd.api.fleet_routes import add_fleet_routes
 from policyd.api.gate import Gate
+from policyd.api.history_routes import add_history_routes
 from policyd.api.operation_routes import add_operation_routes
 from policyd.api.parts import Parts
 from policyd.api.preview_routes import add_preview_routes
@@ -22,6 +24,7 @@ from policyd.api.usage_routes import add_usage_routes
 _ROUTES = (
     *(add_service_routes, add_project_routes, add_operation_routes, add_token_routes),
     *(add_preview_routes, add_usage_routes, add_agent_routes, add_fleet_routes),
+    *(add_history_routes, add_dashboard_routes),
 )
 
 

@@ -6,8 +6,10 @@ from policyd.agents.approvals import Approvals
 from policyd.api.listeners import Listeners
 from policyd.automation.automation import Automation
 from policyd.certificates.keeper import Keeper
+from policyd.dashboard.door import Door
 from policyd.definitions import Definitions
 from policyd.fleet.fleet import Fleet
+from policyd.history.history import History
 from policyd.metering.meter import Meter
 from policyd.output import Output
 from policyd.previews.previews import Previews
@@ -26,3 +28,5 @@ class Parts:
     meter: Meter
     approvals: Approvals
     fleet: Fleet
+    history: History
+    door: Door

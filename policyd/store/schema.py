@@ -3,6 +3,8 @@
 import sqlite3
 from pathlib import Path
 
+from policyd.store import history_tables, session_tables
+
 # Append only: a folder made by any released version must open in every later one.
 MIGRATIONS = [
     """
@@ -79,6 +81,7 @@ MIGRATIONS = [
     CREATE TABLE fleet_hosts (id TEXT PRIMARY KEY, host TEXT NOT NULL);
     CREATE TABLE fleet_history (serial INTEGER PRIMARY KEY, at REAL NOT NULL, text TEXT NOT NULL);
     """,
+    history_tables.TABLES + session_tables.TABLES,
 ]
 
 

@@ -1,0 +1,1 @@
+"""Each wake, with its cause and phases, and when each service was awake."""

@@ -1,0 +1,1 @@
+"""The figures that policyd gives to Prometheus."""

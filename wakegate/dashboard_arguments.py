@@ -1,0 +1,5 @@
+from argparse import ArgumentParser
+
+
+def dashboard(parser: ArgumentParser) -> None:
+    pass

@@ -1,0 +1,5 @@
+from argparse import ArgumentParser
+
+
+def log(parser: ArgumentParser) -> None:
+    pass
