@@ -13,6 +13,7 @@ from protocols.address import Address
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 16 * 2**20
+MAX_CALL_CHARACTERS = 200
 AMENDMENTS = "amendments"
 """A gateway's capability: it takes an `Amendment`, and `Routes` in parts."""
 _LENGTH_BYTES = 4
@@ -210,6 +211,31 @@ class Seal(Message, frozen=True):
     count: int
 
 
+class Call(msgspec.Struct, frozen=True, gc=False):
+    """A request or a TCP connection. The texts are a stranger's, cut to `MAX_CALL_CHARACTERS`."""
+
+    source: str = ""
+    """The client's address, as trusted proxies give it."""
+    method: str = ""
+    """Empty for TCP, as are the next two."""
+    path: str = ""
+    """Without its query."""
+    user_agent: str = ""
+    seconds: float = 0
+    """How long before the report it arrived."""
+
+
+class Release(msgspec.Struct, frozen=True, gc=False):
+    """The end of a hold in which the service had no copy."""
+
+    epoch: int
+    """That of the pool which ended it."""
+    count: int
+    """The requests and connections that were held."""
+    seconds: float
+    """From that pool's arrival until the last for which it had room was on its way to a copy."""
+
+
 class Report(msgspec.Struct, frozen=True, gc=False):
     """One service as one gateway sees it."""
 
@@ -229,6 +255,14 @@ class Report(msgspec.Struct, frozen=True, gc=False):
     """Members that refused a connection in this epoch."""
     untrusted_proxy: str | None = None
     """The last allowed address that was denied because it sent forwarding headers."""
+    cause: Call | None = None
+    """What began the hold, for as long as traffic waits for a service that has no copy."""
+    release: Release | None = None
+    """Told once, in a report soon after it."""
+    latest: Call | None = None
+    """The last activity, while the service has a copy."""
+    oldest: Call | None = None
+    """The activity that has been in flight for longest."""
 
 
 class Activity(Message, frozen=True):
