@@ -73,12 +73,15 @@ class Tokens:
         granted = tuple(sorted(set(grants)))
         token = Token(secrets.token_hex(8), name, role, project, self.clock(), expires_at, granted)
         secret = f"wg_{secrets.token_urlsafe(32)}"
-        row = _hash(secret), project, msgspec.json.encode(token).decode()
+        row = hashed(secret), project, msgspec.json.encode(token).decode()
         self._journal.run("INSERT INTO tokens VALUES (?, ?, ?)", *row)
         return token, secret
 
     def with_secret(self, secret: str) -> Token | None:
-        return next(iter(self._valid("hash = ?", _hash(secret))), None)
+        return self.with_hash(hashed(secret))
+
+    def with_hash(self, digest: str) -> Token | None:
+        return next(iter(self._valid("hash = ?", digest)), None)
 
     def with_id(self, identity: str) -> Token | None:
         return next(iter(self._valid("json_extract(token, '$.id') = ?", identity)), None)
@@ -104,6 +107,6 @@ class Tokens:
         return token.expires_at is not None and token.expires_at <= self.clock()
 
 
-def _hash(secret: str) -> str:
+def hashed(secret: str) -> str:
     """256 random bits need neither a salt nor a slow hash."""
     return hashlib.sha256(secret.encode()).hexdigest()

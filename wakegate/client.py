@@ -53,6 +53,12 @@ class Client:
     def scaling(self, name: str) -> Document:
         return self.call("GET", f"{project_path(name)}/scaling")
 
+    def link(self, port: int | None = None) -> Document:
+        """One that signs a browser in to the dashboard."""
+        made = self.call("POST", "links", body={"port": port})
+        url = f"{self._endpoint.url or made['origin']}/dashboard/#code={made['code']}"
+        return {"url": url, "expires_at": made["expires_at"]}
+
     def call(
         self, method: str, path: str, tick: Tick | None = None, body: Body | None = None
     ) -> Document:

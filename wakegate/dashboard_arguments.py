@@ -1,5 +1,11 @@
+"""The flags of `wakegate dashboard`."""
+
 from argparse import ArgumentParser
+
+from wakegate.project_arguments import between
 
 
 def dashboard(parser: ArgumentParser) -> None:
-    pass
+    parser.epilog = "The link has your rights: the operator's, or those of $WAKEGATE_TOKEN."
+    text = "serve it on this port of 127.0.0.1, as for `ssh -L N:127.0.0.1:N`"
+    parser.add_argument("--port", metavar="N", type=between(1, 65535), help=text)

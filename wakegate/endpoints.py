@@ -17,7 +17,7 @@ KEEPALIVE_SECONDS = 15
 
 
 class Local:
-    prefix, variable = "", "$WAKEGATE_URL"
+    url, prefix, variable = "", "", "$WAKEGATE_URL"
 
     def __init__(self, state: StateFolder) -> None:
         self._state = state.to_reach("policyd")
@@ -63,6 +63,7 @@ class Remote:
             raise BadInput(f"{variable}: a token goes over http only to loopback; use https")
         self.prefix = parts.path.rstrip("/").removesuffix("/api/v1")
         self._shown = f"{parts.scheme}://{parts.netloc}"
+        self.url = self._shown + self.prefix
         self._tls = _trusting(os.environ.get("WAKEGATE_CA")) if parts.scheme == "https" else None
 
     def connect(self, seconds: float) -> http.client.HTTPConnection:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 
+from policyd.dashboard.sessions import Kind, Sessions, Ticket
 from policyd.tokens import Role, Token, Tokens
 from protocols.preview_names import project_of
 
@@ -14,15 +15,19 @@ LEAST_ROLE = "x-least-role"
 OTHER_ROLES = "x-other-roles"
 JOIN_PATH, HEARTBEAT_PATH = HOST_PATHS = "/api/v1/fleet/join", "/api/v1/fleet/heartbeat"
 """Only a host's secrets open these, and they open nothing else."""
+SESSION_PATH = "/api/v1/session"
 _PROJECT_PARAMETERS = ("id", "name")
 
 
 @dataclass(frozen=True)
 class Caller:
-    tokens: Tokens
+    issuer: Tokens | Sessions
+    """Which knows whether `secret` still holds."""
     token: Token | None = None
     """None for the operator on api.sock."""
     secret: str = field(default="", repr=False)
+    ticket: Ticket | None = None
+    """For one who came by way of the dashboard. `token` is then the one behind it."""
 
     @property
     def role(self) -> Role:
@@ -38,16 +43,25 @@ class Caller:
 
     @property
     def actor(self) -> str:
+        return f"{self.holder} in the dashboard" if self.ticket else self.holder
+
+    @property
+    def holder(self) -> str:
         return f"token {self.token.name} ({self.token.id})" if self.token else "the operator"
 
     @property
     def is_valid(self) -> bool:
-        return self.token is None or self.tokens.with_secret(self.secret) is not None
+        return not self.secret or self.issuer.with_secret(self.secret) is not None
 
     def confirm(self) -> None:
         """For after a wait, in which the name of its project may have gone to another."""
         if not self.is_valid:
             raise unauthorized()
+
+    def refuse_session(self, deed: str) -> None:
+        """For whatever gives out a secret, with which a session could outlast its end."""
+        if self.ticket and self.ticket.kind is Kind.SESSION:
+            raise HTTPException(403, f"a session of the dashboard may not {deed}")
 
     def sees(self, service: str) -> bool:
         return self.is_operator or project_of(service) == self.project

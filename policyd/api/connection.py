@@ -8,6 +8,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
+from itertools import chain, repeat
 from urllib.parse import unquote
 
 import h11
@@ -50,14 +51,18 @@ class Lobby:
 
 class Connection:
     def __init__(
-        self, client: trio.socket.SocketType, context: ssl.SSLContext | None, lobby: Lobby
+        self,
+        client: trio.socket.SocketType,
+        context: ssl.SSLContext | None,
+        lobby: Lobby,
+        port: int = 0,
     ) -> None:
         self._stream: trio.abc.Stream = trio.SocketStream(client)
         if context:
             self._stream = trio.SSLStream(
                 self._stream, context, server_side=True, https_compatible=True
             )
-        self._socket, self._lobby = client, lobby
+        self._socket, self._lobby, self._port = client, lobby, port
         self._scheme = "https" if context else "http"
         self._http = h11.Connection(h11.SERVER, MAX_HEAD_BYTES)
         self._wants_body = True
@@ -103,13 +108,16 @@ class Connection:
             "raw_path": path,
             "query_string": query,
             "headers": list(request.headers),
+            "port": self._port,
         }
 
     async def _next_event(self, pause: float = 0) -> object:
+        """`pause` is between reads. The first is paced well enough by the listener."""
+        pauses = chain([0.0], repeat(pause))
         while (event := self._http.next_event()) is h11.NEED_DATA:
             if self._http.they_are_waiting_for_100_continue:
                 await self._write(h11.InformationalResponse(status_code=100, headers=[]))
-            await trio.sleep(pause)
+            await trio.sleep(next(pauses))
             self._http.receive_data(bytes(await self._stream.receive_some(MAX_HEAD_BYTES)))
         return event
 
@@ -127,6 +135,8 @@ class Connection:
     async def _send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             status, headers = message["status"], [*message["headers"], (b"connection", b"close")]
+            if b"cache-control" not in dict(headers):  # Or a browser would keep it on its disk.
+                headers.append((b"cache-control", b"no-store"))
             reason = HTTPStatus(status).phrase
             await self._write(h11.Response(status_code=status, headers=headers, reason=reason))
             return

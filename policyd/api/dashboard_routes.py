@@ -1,7 +1,8 @@
 from fastapi import FastAPI
 
 from policyd.api.parts import Parts
+from policyd.api.session_routes import add_session_routes
 
 
 def add_dashboard_routes(app: FastAPI, parts: Parts) -> None:
-    pass
+    add_session_routes(app, parts)

@@ -3,7 +3,7 @@
 from fastapi import FastAPI, HTTPException, Request
 
 from policyd.api import fleet_views as views
-from policyd.api.callers import HEARTBEAT_PATH, JOIN_PATH, LEAST_ROLE, unauthorized
+from policyd.api.callers import HEARTBEAT_PATH, JOIN_PATH, LEAST_ROLE, Calling, unauthorized
 from policyd.api.parts import Parts
 from policyd.api.project_views import Removed
 from policyd.fleet.door import NotAdmitted, Report
@@ -32,8 +32,9 @@ def add_fleet_routes(app: FastAPI, parts: Parts) -> None:
         return views.fleet_view(reconciler)
 
     @app.post("/api/v1/fleet/hosts", status_code=201)
-    async def invite_host(body: views.InviteRequest) -> views.Invited:
+    async def invite_host(body: views.InviteRequest, caller: Calling) -> views.Invited:
         """Gives a single-use token for a host that joins by itself. It is never shed."""
+        caller.refuse_session("make a join token")
         host, token = await door.invite(body.name, body.expires_in)
         where = reconciler.supply.join_url or None
         return views.Invited.model_validate(

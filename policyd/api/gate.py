@@ -12,8 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from policyd.api.callers import HOST_PATHS, Caller, unauthorized
+from policyd.api.callers import HOST_PATHS, SESSION_PATH, Caller, unauthorized
 from policyd.api.problems import as_problem, bad_field
+from policyd.dashboard.sessions import Kind, Sessions
 from policyd.settings import BadSettings
 from policyd.store import StoreError
 from policyd.tokens import Token, Tokens
@@ -55,7 +56,7 @@ class Gate:
                 bounds = {"hosts": MAX_OPEN, f"host {scope['host'].id}": MAX_OPEN_FOR_A_HOST}
             else:
                 caller = scope["caller"] = self._identify(request)
-                bounds = _bounds(caller.token) if caller.token else {}
+                bounds = _bounds(caller.token) if caller.secret else {}
             with self._counted(bounds):
                 body = await _json_body(request)
                 if caller:
@@ -71,7 +72,9 @@ class Gate:
     def _identify(self, request: Request) -> Caller:
         if "Authorization" not in request.headers and request.scope.get("own_socket"):
             return Caller(self._tokens)
-        if token := self._tokens.with_secret(secret := _bearer(request)):
+        if (secret := _bearer(request)).startswith(tuple(Kind)):
+            return _signed_in(request, secret)
+        if token := self._tokens.with_secret(secret):
             return Caller(self._tokens, token, secret)
         raise unauthorized()
 
@@ -94,9 +97,20 @@ def _bearer(request: Request) -> str:
     return secret.strip()
 
 
-def _bounds(token: Token) -> dict[str, int]:
+def _signed_in(request: Request, secret: str) -> Caller:
+    sessions: Sessions = request.app.state.sessions
+    ticket, is_code = sessions.with_secret(secret), secret.startswith(Kind.CODE)
+    if is_code and (request.method, request.scope["path"]) != ("POST", SESSION_PATH):
+        raise unauthorized("the code of a link is good only for signing in")
+    if not ticket:
+        over = "the link is used or has expired" if is_code else "the session has ended"
+        raise unauthorized(f"{over}; `wakegate dashboard` prints a new link")
+    return Caller(sessions, ticket.token, secret, ticket)
+
+
+def _bounds(token: Token | None) -> dict[str, int]:
     """On open requests, so that no token shuts out those who could revoke it."""
-    if token.project is None:
+    if token is None or token.project is None:
         return {"operators": MAX_OPEN}
     return {
         "projects": MAX_OPEN,

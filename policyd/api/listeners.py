@@ -1,21 +1,29 @@
 """The API's TCP ports and their certificate, kept in step with the settings and the files."""
 
 import logging
+import math
 import socket
 import ssl
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import trio
 from starlette.types import ASGIApp
 
 from policyd.api.connection import Connection, Lobby
+from policyd.certificates.pem import BadPem, read_certificate
+from policyd.dashboard.files import with_pages
 from policyd.lifecycle.services import Services
 from policyd.settings import TlsFiles
+from policyd.settings.network import is_loopback
 from protocols.address import Address
 
 LOOK_SECONDS = 2
 ACCEPT_PAUSE = 0.01
 """So that handshakes take only a part of the loop, however many clients ask for one."""
+BURST, BURST_PAUSE = 64, 0.001
+"""After a quiet time so many come faster, for a browser that fetches the dashboard's files."""
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +41,7 @@ class Listeners:
     async def serve(
         self, app: ASGIApp, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> None:
-        self._app = app
+        self._app = with_pages(app)
         await self.follow()
         task_status.started()
         while True:
@@ -58,12 +66,23 @@ class Listeners:
             for address in wanted - self._sockets.keys():
                 try:
                     self._sockets[address] = listening(address)
-                    self._nursery.start_soon(self._accept, self._sockets[address])
+                    self._nursery.start_soon(
+                        self.accept, self._sockets[address], lambda: self._context
+                    )
                 except OSError as error:
                     problems.append(f"cannot listen on {address} (api.listen): {error.strerror}")
             for problem in set(problems) - set(self.problems):
                 log.error("%s", problem)
             self.problems = problems
+
+    async def origin(self) -> str | None:
+        """How a browser reaches the first of the ports that is open."""
+        settings = self._services.settings.api
+        address = next((each for each in settings.listen if each in self._sockets), None)
+        if not address or not settings.tls:
+            return address and f"http://{address}"
+        host = await trio.to_thread.run_sync(_host_to_call, address.host, settings.tls)
+        return f"https://{Address(host, address.port)}"
 
     async def _take_up(self, files: TlsFiles) -> str | None:
         assert files.cert and files.key
@@ -81,15 +100,32 @@ class Listeners:
             context.load_cert_chain(cert, key, password="")  # With none, OpenSSL would prompt.
             self._context, self._loaded = context, content
 
-    async def _accept(self, listener: trio.socket.SocketType) -> None:
+    async def accept(
+        self, listener: trio.socket.SocketType, context: Callable[[], ssl.SSLContext | None]
+    ) -> None:
+        """Serves its clients until it is closed."""
+        paid_until = -math.inf
         while listener.fileno() >= 0:
             try:
                 client, _ = await listener.accept()
-                connection = Connection(client, self._context, self._lobby)
+                connection = Connection(client, context(), self._lobby, listener.getsockname()[1])
                 self._nursery.start_soon(connection.serve, self._app)
             except (OSError, trio.ClosedResourceError) as error:
                 log.debug("cannot accept a client of the API: %s", error)
-            await trio.sleep(ACCEPT_PAUSE)
+            now = trio.current_time()
+            paid_until = max(paid_until, now - BURST * ACCEPT_PAUSE) + ACCEPT_PAUSE
+            await trio.sleep_until(max(paid_until, now + BURST_PAUSE))
+
+
+def _host_to_call(listened: str, files: TlsFiles) -> str:
+    """One that a browser will find in the certificate, if that can be had."""
+    assert files.cert and files.key
+    everywhere = listened in ("", "0.0.0.0", "::")
+    with suppress(BadPem):
+        names = [name for name in read_certificate(files.cert, files.key).names if "*" not in name]
+        if names and listened not in names and (everywhere or not is_loopback(listened)):
+            return names[0]
+    return socket.gethostname() if everywhere else listened
 
 
 def listening(address: Address) -> trio.socket.SocketType:

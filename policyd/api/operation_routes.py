@@ -55,7 +55,10 @@ def add_operation_routes(app: FastAPI, parts: Parts) -> None:
         return JSONResponse({})
 
     @app.get(f"{PROJECT}/scaling", openapi_extra=members)
-    async def show_scaling(id: str, caller: Calling) -> views.ScalingView:
+    async def show_scaling(id: str, caller: Calling, sample: bool = False) -> views.ScalingView:
+        """With `sample`, its copies are observed for ten minutes, even if automation is off."""
+        if sample:
+            parts.automation.sample(find(parts, id).name)
         return views.scaling_view(parts, find(parts, id), discreet(definitions, caller))
 
     @app.put(f"{PROJECT}/scaling", openapi_extra=admins, **_OR_DRY)

@@ -12,12 +12,16 @@ TOKEN_CHECK_SECONDS = 1
 
 
 class Stream(StreamingResponse):
-    """Ends with the caller's token. Unlike Starlette's, it closes its generator."""
+    """Ends with the caller's token or session. Unlike Starlette's, it closes its generator."""
 
     media_type = "application/octet-stream"
 
-    def __init__(self, chunks: AsyncIterator[bytes], caller: Caller) -> None:
-        super().__init__(chunks)
+    def __init__(
+        self, chunks: AsyncIterator[bytes], caller: Caller, media_type: str | None = None
+    ) -> None:
+        # So that neither a browser nor nginx holds any of it back.
+        headers = {"X-Content-Type-Options": "nosniff", "X-Accel-Buffering": "no"}
+        super().__init__(chunks, headers=headers, media_type=media_type)
         self._chunks, self._caller = chunks, caller
 
     async def stream_response(self, send: Send) -> None:
@@ -25,7 +29,7 @@ class Stream(StreamingResponse):
         try:
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             async with trio.open_nursery() as nursery:
-                if self._caller.token:
+                if self._caller.secret:
                     nursery.start_soon(self._watch_token, nursery.cancel_scope)
                 async for chunk in self._chunks:
                     if not self._caller.is_valid:

@@ -72,6 +72,7 @@ def add_token_routes(app: FastAPI, parts: Parts) -> None:
     @app.post("/api/v1/tokens", status_code=201, openapi_extra=admins)
     async def make_token(request: TokenRequest, caller: Calling) -> NewToken:
         """An owner may make any token of its project, and an admin those of members."""
+        caller.refuse_session("make a token")
         if request.project is not None and not caller.sees(request.project):
             raise NoProject(request.project)
         if not _manages(caller, request.role):

@@ -54,6 +54,15 @@ class Tally(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 NOTHING = Tally()
 
 
+class Life(msgspec.Struct, frozen=True, gc=False):
+    """An account since it was opened."""
+
+    ms: int
+    used: Tally
+    spared_mb: int
+    """What its sleep spares now."""
+
+
 class Kind(StrEnum):
     ADVANCE = auto()
     SETTLEMENT = auto()

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from policyd.bell import Bell
 from policyd.lifecycle.facts import Facts
-from policyd.metering.accounts import Level
+from policyd.metering.accounts import Level, Life, Tally
 from policyd.metering.book import Book
 from policyd.metering.hours import HOUR, Clock, Moment
 from policyd.metering.levels import level_of
@@ -94,6 +94,15 @@ class Meter:
             self._look_at(self._waking)  # They tell of being ready a moment late.
             await self._catch_up()
             yield self._book
+
+    def so_far(self, name: str) -> Life | None:
+        """Unlike `reading`, it neither waits nor writes, and may miss the last moment's change."""
+        if name not in self._book.accounts:
+            return None
+        account, now = replace(self._book.accounts[name]), self._moment()
+        account.accrue(now.at)
+        used = account.settled + account.used + Tally(saved=account.rested)
+        return Life(now.wall - account.opened_at, used, self._levels.get(name, _UNSEEN).spared_mb)
 
     def _look(self, facts: Facts, weight_mb: int = 0) -> None:
         """A wake waits for this."""

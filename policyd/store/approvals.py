@@ -90,14 +90,18 @@ class ActionStore:
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self.writes = 0
+        """Tells a reader whether to read again."""
 
     def add(self, action: Action) -> None:
+        self.writes += 1
         row = action.id, action.project, action.agent.token, action.request["idempotency_key"]
         self._journal.run(
             "INSERT INTO actions VALUES (NULL, ?, ?, ?, ?, TRUE, ?)", *row, _text(action)
         )
 
     def update(self, action: Action) -> None:
+        self.writes += 1
         self._journal.run(
             "UPDATE actions SET pending = ?, action = ? WHERE id = ?",
             *(action.is_pending, _text(action), action.id),

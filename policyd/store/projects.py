@@ -1,5 +1,6 @@
 """What is kept of each project: its record, its operations and its activity."""
 
+from collections import Counter
 from enum import StrEnum, auto
 from typing import Any
 
@@ -127,6 +128,8 @@ class ProjectStore:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
+        self.ended = Counter[tuple[Kind, Status]]()
+        """Operations, since policyd started."""
 
     async def flush(self) -> None:
         """In a thread, so that no wake waits for the disk."""
@@ -155,6 +158,8 @@ class ProjectStore:
             *(operation.id, operation.project, operation.key, operation.finished, _text(operation)),
         )
         self._trim("operations", operation.project, MAX_OPERATIONS)
+        if operation.finished:
+            self.ended[operation.kind, operation.status] += 1
 
     def operations(self, project: str, most: int = MAX_OPERATIONS) -> list[Operation]:
         """The newest first."""

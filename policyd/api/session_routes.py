@@ -1,0 +1,107 @@
+"""The routes that sign people in to the dashboard, and out of it."""
+
+import logging
+from datetime import UTC, datetime
+from typing import Annotated
+
+import trio
+from fastapi import FastAPI, HTTPException, Request
+from pydantic import BaseModel, Field
+
+from policyd.api.callers import SESSION_PATH, Caller, Calling, for_role
+from policyd.api.parts import Parts
+from policyd.api.problems import bad_field
+from policyd.dashboard.door import LOOPBACK
+from policyd.dashboard.sessions import Kind, Ticket
+from policyd.settings.table import Table
+from policyd.tokens import Role
+
+log = logging.getLogger(__name__)
+
+
+class LinkRequest(Table):
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """A loopback port to serve the dashboard on. Only on api.sock."""
+
+
+class Link(BaseModel):
+    origin: str | None
+    """Where the dashboard is. None on TCP, where it is at the address that was called."""
+    code: str
+    """The link is ORIGIN/dashboard/#code=CODE."""
+    expires_at: datetime
+
+
+class SessionView(BaseModel):
+    role: Role
+    project: str | None
+    name: str
+    expires_at: datetime
+
+
+class NewSession(BaseModel):
+    session: SessionView
+    secret: str
+    """To be sent as a token is. It cannot be shown again."""
+
+
+def add_session_routes(app: FastAPI, parts: Parts) -> None:
+    door, members = parts.door, for_role(Role.MEMBER)
+    sessions = app.state.sessions = door.sessions
+
+    @app.post("/api/v1/links", status_code=201, openapi_extra=members)
+    async def make_link(request: Request, caller: Calling, body: LinkRequest | None = None) -> Link:
+        """A link that signs one browser in, with the caller's rights."""
+        caller.refuse_session("make a link")
+        origin, port = None, body.port if body else None
+        if request.scope.get("own_socket"):
+            if port or not (origin := await parts.listeners.origin()):
+                port = door.open(port)
+                origin = f"http://{LOOPBACK}:{port}"
+        elif port:
+            raise bad_field("port", "only a caller on policyd's own machine can have one opened")
+        caller.confirm()
+        ticket, code = sessions.issue(Kind.CODE, caller.secret, port)
+        return Link(
+            origin=origin, code=code, expires_at=datetime.fromtimestamp(ticket.expires_at, UTC)
+        )
+
+    @app.post(SESSION_PATH, status_code=201, openapi_extra=members)
+    async def sign_in(request: Request, caller: Calling) -> NewSession:
+        """With a token, or with the code of a link in its place."""
+        caller.refuse_session("begin another")
+        caller.confirm()
+        port = request.scope.get("port")
+        ticket, secret = sessions.issue(
+            Kind.SESSION, caller.secret, port if port in door.ports else None
+        )
+        log.info("%s signed in to the dashboard", caller.holder)
+        return NewSession(session=_view(ticket), secret=secret)
+
+    @app.get(SESSION_PATH, openapi_extra=members)
+    async def show_session(caller: Calling) -> SessionView:
+        return _view(_session_of(caller))
+
+    @app.delete(SESSION_PATH, openapi_extra=members)
+    async def sign_out(caller: Calling) -> SessionView:
+        """Its open streams end within a second."""
+        ticket = _session_of(caller)
+        sessions.end(caller.secret)
+        await trio.to_thread.run_sync(parts.definitions.projects.world.journal.sync)
+        return _view(ticket)
+
+
+def _session_of(caller: Caller) -> Ticket:
+    if not caller.ticket:
+        raise HTTPException(404, "the caller is not a session of the dashboard")
+    return caller.ticket
+
+
+def _view(ticket: Ticket) -> SessionView:
+    token = ticket.token
+    return SessionView(
+        role=token.role if token else Role.OPERATOR,
+        project=token.project if token else None,
+        name=token.name if token else "the operator",
+        expires_at=datetime.fromtimestamp(ticket.expires_at, UTC),
+    )
