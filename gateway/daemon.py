@@ -12,6 +12,7 @@ from pathlib import Path
 
 import uvloop
 
+from gateway.access_log import AccessLog, LogStyle
 from gateway.causes import Cause, refusals
 from gateway.folder import identity, load_routes, save_routes
 from gateway.gate import Gate
@@ -54,11 +55,13 @@ LAST_CALL_SECONDS = 1
 log = logging.getLogger(__name__)
 
 
-def run(board: Board, row: int, channel: Channel, lock: Path, policyd: Sequence[str]) -> None:
+def run(
+    board: Board, row: int, channel: Channel, lock: Path, policyd: Sequence[str], style: LogStyle
+) -> None:
     """Returns when told to leave. `policyd` is a socket's path, or the words of a `Joining`."""
 
     async def serve(hello: Hello) -> None:
-        await _Worker(board, row, Line(channel), lock.parent, hello, policyd).serve()
+        await _Worker(board, row, Line(channel), lock.parent, hello, policyd, style).serve()
 
     with identity(lock) as hello:
         uvloop.run(serve(hello))
@@ -70,7 +73,14 @@ def _reach(poller: Poller, gate: Gate, member: Member) -> Upstream:
 
 class _Worker:
     def __init__(
-        self, board: Board, row: int, line: Line, folder: Path, hello: Hello, policyd: Sequence[str]
+        self,
+        board: Board,
+        row: int,
+        line: Line,
+        folder: Path,
+        hello: Hello,
+        policyd: Sequence[str],
+        style: LogStyle,
     ) -> None:
         self._loop = loop = asyncio.get_running_loop()
         self._board, self._row, self._words = board, row, board.words(row)
@@ -83,6 +93,7 @@ class _Worker:
         self._standing = Standing(loop, line, turns, self._accept)
         self._clerk = Clerk(board, row)
         self._table = Table(loop, self._gates, partial(save_routes, folder, row=row))
+        self._access_log = AccessLog(loop, style, remote=not isinstance(self._link, LocalLink))
         self._vouched = False
         self._problems: list[str] = []
         self._reopening: asyncio.TimerHandle | None = None
@@ -123,6 +134,7 @@ class _Worker:
         finally:
             linking.cancel()
             self._link.close()
+            self._access_log.close()
 
     def _take_saved_routes(self) -> None:
         if (saved := load_routes(self._folder)) and self._table.take(saved):
@@ -144,7 +156,7 @@ class _Worker:
         ):  # Or it would wipe out what its row has counted for the services.
             causes = {cause.name.lower(): refusals[cause] for cause in Cause}
             state = self._poller.clients, len(self._listeners), self._gates.policyd_present
-            self._clerk.note(self._gates.by_service, causes, *state)
+            self._clerk.note(self._gates.by_service, causes, *state, self._access_log.dropped)
 
     def _hear(self, message: FromPolicyd) -> None:
         match message:
@@ -183,6 +195,7 @@ class _Worker:
         if self._reopening:
             self._reopening.cancel()
         head = self._table.head
+        self._access_log.follow(head.edge)
         try:
             plans = self._table.plans.by_port(head.edge)
             problems = self._listeners.arrange(head, plans, self._vouched)
@@ -232,3 +245,6 @@ class _Worker:
             await asyncio.sleep(DRAIN_POLL_SECONDS)
         if self._poller.clients:
             self._poller.abort()
+            for gate in self._gates.by_service.values():
+                for passage in list(gate.calls or ()):
+                    passage.cut_off()

@@ -48,7 +48,7 @@ cdef class Doorway(Owner):
             self._read_hello(data[:min(size, <Py_ssize_t>tls_hello.MAX_BYTES)])
         except tls_hello.NotTls:
             if self.site.tcp_gate is None:
-                refuse_http(self.wire, Cause.NOT_TLS)
+                refuse_http(self.visitor, Cause.NOT_TLS)
             else:
                 self.wire.close(False)
         except Malformed:

@@ -26,6 +26,7 @@ cdef class Entrance:
         cdef Visitor visitor = relay.visitor
         cdef bytes target = request.target
         cdef bytes prefix, rest, scheme = b"https" if visitor.secure else b"http"
+        relay.claimed = request.forwarding
         if self.secure and not visitor.secure:  # It connected before the port was given TLS.
             return relay.refuse(Cause.MISDIRECTED)
         if self.challenges and request.target.startswith(CHALLENGES):
@@ -36,7 +37,7 @@ cdef class Entrance:
         if found is None:
             return relay.refuse(Cause.NO_ROUTE)
         prefix, strip, gate, detour = <tuple>found
-        relay.claimed = request.forwarding
+        relay.routed_to = gate
         cdef bint vouched = relay.claimed is not None and self.trusts(visitor.peer)
         if detour is not None:
             if detour is not Cause.USE_HTTPS:
@@ -55,6 +56,7 @@ cdef class Entrance:
             if has_dot_segment(request.target):
                 return relay.refuse(Cause.MALFORMED)
             if strip:
+                relay.unstripped = target
                 rest = request.target[len(prefix):]
                 request.target = rest if rest.startswith(b"/") else b"/" + rest
                 request.forwarding += b"X-Forwarded-Prefix: " + prefix + b"\r\n"

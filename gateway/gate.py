@@ -4,10 +4,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from gateway.causes import Cause
 from gateway.guard import Guard
 from gateway.ignoring import Rule
 from gateway.outlook import Outlook
+from gateway.passage import Calls
 from gateway.quota import Quota
 from gateway.roles import Copy, Surroundings, Timer, Waiter
 from gateway.visitor import Visitor
@@ -28,6 +31,8 @@ class Gate:
         self.route = route
         self.guard: Guard | None = None
         self.page: WaitingPage | None = None
+        self.calls: Calls | None = None
+        """The relays make it, and it goes when the service sleeps."""
         self.outlook = Outlook(surroundings.now)
         self._surroundings = surroundings
         self._now = surroundings.now
@@ -145,7 +150,8 @@ class Gate:
         self._settle()
 
     def open(self, pool: Pool) -> None:
-        waking = bool(self._held and pool.members and not self._pool and not self._sealed)
+        ends_hold = bool(self._held and pool.members and not self._pool)
+        waking = ends_hold and not self._sealed
         self._epoch, self._sealed = pool.epoch, False
         self._unreachable.clear()
         self.outlook.heed(pool)
@@ -154,7 +160,10 @@ class Gate:
             self.page.heed(pool)
         if self.outlook.closed and self._now() < self.outlook.closed_until:
             self.expel_all(self.outlook.closed, self.outlook.closed_for())
-        self.release()
+        if ends_hold and self.calls:
+            self.calls.release_with(self.release, pool.epoch, len(self._held))
+        else:
+            self.release()
         # After a wake the answer can wait, and would compete with the requests just let go.
         self._changed(urgent=not waking)
 
@@ -169,7 +178,7 @@ class Gate:
         self._reported = True
         self._settle()
         self._copies = {m: c for m, c in self._copies.items() if c.in_flight or c in self._pool}
-        return Report(
+        report = Report(
             service=self.route.service,
             epoch=self._epoch,
             sealed=self._sealed,
@@ -180,6 +189,7 @@ class Gate:
             unreachable=tuple(self._unreachable),
             untrusted_proxy=self.guard.untrusted_proxy if self.guard else None,
         )
+        return self._with_calls(report, self.calls) if self.calls else report
 
     def figures(self) -> tuple[int, int, int, int, int, int]:
         """All let in, held and in flight; the size of the pool; all ignored, and sent the page."""
@@ -199,6 +209,24 @@ class Gate:
         self.rules = tuple(map(Rule, route.ignore))
         self.screens = bool(self.guard or self.rules or self.page)
         """If not, this is all that a request need look at."""
+
+    def _with_calls(self, report: Report, calls: Calls) -> Report:
+        cause, latest = None, calls.tell_latest()
+        if report.held and not self._pool:
+            cause = calls.tell_cause(next(iter(self._held), None))
+        else:
+            calls.forget_cause()
+        if calls.unsent:
+            self._changed()  # The next report may be able to tell of the release.
+        if not (self._pool or report.held or report.in_flight):
+            self.calls = None
+        return replace(
+            report,
+            cause=cause,
+            release=calls.tell_release(),
+            latest=latest if self._pool else None,
+            oldest=calls.tell_oldest(),
+        )
 
     def _demand(self) -> int:
         """What policyd is told is held."""

@@ -6,7 +6,6 @@ from libc.string cimport memcmp
 from gateway.entrance cimport Entrance
 from gateway.relay cimport Relay
 from gateway.visitor cimport Visitor
-from gateway.wire cimport Wire
 from gateway.wire_stream cimport WireStream
 from protocols.http1.head cimport check_opening, head_size, parse_request
 from protocols.http1.write cimport write_response
@@ -31,9 +30,10 @@ def serve_http1(Visitor visitor not None):
     client.wind_down()
 
 
-def refuse_http(Wire wire not None, cause):
+def refuse_http(Visitor visitor not None, cause):
     cdef Http1Client client = Http1Client.__new__(Http1Client)
-    client.own(wire)
+    client.own(visitor.wire)
+    client.visitor = visitor
     client._refuse_unread(cause)
 
 
@@ -93,13 +93,13 @@ cdef class Http1Client(WireStream):
         self.legacy, self.asked_close = request.legacy, not request.keep_alive
         self.asked_head = request.method == b"HEAD"
         self.incoming.begin(request.framing, request.length, False)
-        Relay.begin(self, request, self.visitor)
+        Relay.begin(self, request, self.visitor, "HTTP/1.0" if request.legacy else "HTTP/1.1")
         return used
 
     cdef int _refuse_unread(self, object cause) except -1:
         self.closing, self.asked_close = True, False
         if self.relay is None:
-            Relay.begin(self, None, self.visitor)
+            Relay.begin(self, None, self.visitor, "HTTP/1.1")
         return self.relay.refuse(cause)
 
     cdef int hung_up(self) except -1:

@@ -77,7 +77,7 @@ cdef class Http2Client(Http2Connection):
                 self.streams[id] = stream = ClientStream.__new__(ClientStream)
                 stream.id, stream.is_grpc = id, self.block.is_grpc
                 stream.join(self)
-                relay = Relay.begin(stream, None, self.visitor)
+                relay = Relay.begin(stream, None, self.visitor, "gRPC" if stream.is_grpc else "HTTP/2")
                 relay.request = self.block.request(ends_stream)
                 self.fresh.append(stream)
                 if ends_stream:

@@ -159,7 +159,7 @@ class _Listener:
         if excess <= 0:
             self._site.welcome(wire, peer)
         elif excess <= POLITE_REFUSALS:
-            self._site.turn_away(wire)
+            self._site.turn_away(wire, peer)
         else:
             drop(wire)
 

@@ -2,13 +2,14 @@ cimport cython
 
 from libc.stdint cimport uint32_t
 
+from gateway.passage cimport Passage
 from gateway.visitor cimport Visitor
 from gateway.wire cimport Owner
 from protocols.buffer cimport Buffer
 from protocols.message cimport Request, Response
 
 
-cdef class Relay
+cdef class Relay(Passage)
 
 
 cdef class Stream(Owner):
@@ -34,11 +35,8 @@ cdef class Destination:
 
 
 @cython.final
-cdef class Relay:
+cdef class Relay(Passage):
     cdef Stream client, copy
-    cdef readonly Request request
-    cdef Visitor visitor
-    cdef bytes claimed
     cdef readonly bytes target
     cdef object gate
     cdef Destination destination
@@ -46,11 +44,9 @@ cdef class Relay:
     cdef bytes early_trailers
     cdef bint request_ended, response_begun, response_ended, turned_down, retried
     cdef bint ignored, only_asks
-    cdef public double held_since
-    cdef double waited
 
     @staticmethod
-    cdef Relay begin(Stream client, Request request, Visitor visitor)
+    cdef Relay begin(Stream client, Request request, Visitor visitor, str protocol)
     cdef int enter(self, object gate, bytes target) except -1
     cdef int _enter_screened(self, object gate, bytes target) except -1
     cdef bint is_held(self) noexcept

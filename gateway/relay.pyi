@@ -1,11 +1,9 @@
 from gateway.causes import Cause, Reply
-from protocols.message import Request
+from gateway.passage import Passage
 
 class Destination: ...
 
-class Relay:
-    held_since: float
-    request: Request | None
+class Relay(Passage):
     target: bytes | None
     def admit(self, destination: Destination, waited: float) -> None: ...
     def recall(self) -> None: ...

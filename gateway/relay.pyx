@@ -11,6 +11,7 @@ cimport cython
 
 from libc.stdint cimport uint32_t
 
+from gateway.passage cimport Calls, Passage
 from gateway.visitor cimport Visitor
 from gateway.wire cimport Owner
 from protocols.buffer cimport append, clear, front, queued
@@ -82,12 +83,13 @@ cdef class Destination:
 
 
 @cython.final
-cdef class Relay:
+cdef class Relay(Passage):
     @staticmethod
-    cdef Relay begin(Stream client, Request request, Visitor visitor):
+    cdef Relay begin(Stream client, Request request, Visitor visitor, str protocol):
         """`request` is None for TCP."""
         cdef Relay relay = Relay.__new__(Relay)
         relay.client, relay.request, relay.visitor = client, request, visitor
+        relay.protocol, relay.arrived = protocol, visitor.wire.poller.time()
         client.relay = relay
         return relay
 
@@ -98,10 +100,14 @@ cdef class Relay:
 
     cdef int enter(self, object gate, bytes target) except -1:
         """`target` is as the client sent it."""
+        self.routed_to = gate
         if gate.screens:
-            return self._enter_screened(gate, target)
-        self.gate = gate
-        gate.enter(self)
+            self._enter_screened(gate, target)
+        else:
+            self.gate = gate
+            gate.enter(self)
+        if self.is_held() and not self.ignored:
+            Calls.of(gate).hold(self)
         return 0
 
     cdef int _enter_screened(self, object gate, bytes target) except -1:
@@ -121,6 +127,8 @@ cdef class Relay:
 
     def admit(self, Destination destination not None, double waited):
         self.destination, self.waited = destination, waited
+        if not self.ignored:
+            Calls.of(self.gate).admit(self)
         # The rules may have changed while it waited.
         if self.held_since and (cause := self.gate.objection(self.visitor, self.claimed)):
             self.refuse(cause)
@@ -130,7 +138,9 @@ cdef class Relay:
             destination.connect(self)
 
     def recall(self):
-        self.destination = None
+        self.destination = self.copy_used = None
+        if self.calls is not None:
+            self.calls.remove(self)
 
     def turn_away(self, cause, double retry_after, double waited):
         self.gate, self.waited = None, waited
@@ -140,7 +150,7 @@ cdef class Relay:
         objection = self.gate.objection(self.visitor, self.claimed) if self.held_since else None
         if objection or self.request is None or not self.client.reads_text():
             return self.turn_away(objection or cause, 0, waited)
-        self.gate, self.waited = None, waited
+        self.gate, self.waited, self.cause = None, waited, cause
         refusals[cause] += 1
         self.answer(reply, self._timing())
 
@@ -154,7 +164,9 @@ cdef class Relay:
         )
 
     cdef int attach(self, Stream copy) except -1:
-        self.copy, copy.relay = copy, self
+        self.copy, copy.relay, self.copy_used = copy, self, self.destination
+        if self.released:
+            self.calls.sent(self)
         if self.request is None:
             self.response_begun = True
         else:
@@ -175,6 +187,8 @@ cdef class Relay:
             self.request_ended = False
         if response.status >= 200 or response.status == 101:
             self.response_begun, self.turned_down = True, response.status >= 300
+            self.status = response.status
+            self.note_reply(response.fields)
         self.client.send_response(response, self._timing() if self.response_begun else b"")
         if self.client.congested():
             self.copy.pause()
@@ -182,6 +196,10 @@ cdef class Relay:
 
     cdef int data(self, Stream source, const char* data, Py_ssize_t size) except -1:
         cdef Stream sink = self.copy if source is self.client else self.client
+        if source is self.client:
+            self.received_bytes += size
+        else:
+            self.sent_bytes += size
         if sink is None:
             append(&self.early, data, size)
             return source.pause()
@@ -196,6 +214,7 @@ cdef class Relay:
                 self.copy.send_end(trailers)
         else:
             self.response_ended = True
+            self.note_reply(trailers)
             self.client.send_end(trailers)
         # A copy may say yes before it has read everything, and then it still gets the rest.
         if self.response_ended and (self.request_ended or self.turned_down):
@@ -215,6 +234,7 @@ cdef class Relay:
 
     cdef int client_lost(self) except -1:
         cdef Relay alive = self
+        self.abandoned = not self.response_ended
         self._take_client()
         return self._leave(False)
 
@@ -233,12 +253,15 @@ cdef class Relay:
         cdef Relay alive = self
         if not self.response_ended and not (unheard and self.may_repeat()):
             if self.client.pass_reset(code):
+                self.cause = cause
                 return self.client_lost()
         return self.copy_lost(cause, unheard)
 
     cpdef int refuse(self, object cause, double retry_after=0, bytes own_fields=b"") except -1:
         """Ends the relay for a cause, which the client is told if it is not too late."""
         cdef Relay alive = self
+        if not self.response_ended:
+            self.cause = cause
         if not self.response_begun:
             refusals[cause] += 1
             return self.answer(self.client.refusal(cause, retry_after), own_fields + self._timing())
@@ -253,8 +276,11 @@ cdef class Relay:
         cdef bytes body
         if reply is not None:
             response, body = reply
+            self.status = (<Response>response).status
+            self.note_reply((<Response>response).fields)
             client.send_response(response, own_fields)
             if body and (self.request is None or self.request.method != b"HEAD"):
+                self.sent_bytes = len(body)
                 client.send_data(body, len(body))
             client.send_end(b"")
         client.finish()
@@ -281,4 +307,4 @@ cdef class Relay:
             self.gate.leave(self.destination, self if self.ignored else None)
         elif self.gate is not None:
             self.gate.withdraw(self)
-        return 0
+        return self.note_end()

@@ -94,11 +94,11 @@ class Site(Entrance):
     def welcome(self, wire: Wire, peer: bytes) -> None:
         welcome(Visitor(wire, self, peer), self, self._takes_proxy_header and self.trusts(peer))
 
-    def turn_away(self, wire: Wire) -> None:
+    def turn_away(self, wire: Wire, peer: bytes) -> None:
         if self.secure or self.tcp_gate:
             drop(wire)
         else:
-            refuse_http(wire, Cause.OVERLOADED)
+            refuse_http(Visitor(wire, self, peer), Cause.OVERLOADED)
 
     def choose(self, name: bytes, visitor: Visitor) -> Choice | None:
         if not name:  # An IP address is never sent as a name.

@@ -27,7 +27,7 @@ cdef begin(Visitor visitor, gate):
     client.pause()
     if (limit := gate.route.close_quiet_after) is not None:
         client.wire.expire_in(limit)
-    Relay.begin(client, None, visitor).enter(gate, b"")
+    Relay.begin(client, None, visitor, "TCP").enter(gate, b"")
 
 
 @cython.final

@@ -130,6 +130,10 @@ class Edge(msgspec.Struct, frozen=True):
     drain_seconds: float = 30
     pages: dict[str, str] = {}
     """The owners' HTML, by name, since many services may share one."""
+    access_log: bool | str = False
+    """True is the gateway's own log, and a string is a file on policyd's machine."""
+    access_log_format: str | None = None
+    """Either "text" or "json". With none, it is that of the gateway's own log."""
 
 
 class Routes(Message, frozen=True):

@@ -1,6 +1,5 @@
-"""What the long-running verbs share: their log, and what they tell a service manager."""
+"""What the long-running verbs tell a service manager."""
 
-import logging
 import math
 import os
 import socket
@@ -8,19 +7,8 @@ import sys
 import time
 from contextlib import suppress
 
-from wakegate import journald
-from wakegate.terminal import printable
-
 FIRST_PASSED_DESCRIPTOR = 3
 NOTIFY_SECONDS = 5
-
-
-def start_log(role: str) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(f"%(asctime)s {role:<7} %(severity)s%(message)s", "%F %T"))
-    if journald.takes_stderr():
-        handler.setFormatter(journald.Formatter())
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
 
 
 class Manager:
@@ -75,9 +63,3 @@ class Manager:
 
 def _take(name: str) -> str:
     return os.environ.pop(name, "")
-
-
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        record.severity = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return printable(super().format(record), keep="\n")

@@ -17,8 +17,15 @@ def takes_stderr() -> bool:
     return stream == f"{stderr.st_dev}:{stderr.st_ino}"
 
 
+def mark(level: int) -> str:
+    return f"<{_PRIORITIES.get(level, _DEBUG)}>"
+
+
 class Formatter(logging.Formatter):
+    def __init__(self, inner: logging.Formatter) -> None:
+        super().__init__()
+        self._inner = inner
+
     def format(self, record: logging.LogRecord) -> str:
-        priority = _PRIORITIES.get(record.levelno, _DEBUG)
-        lines = printable(super().format(record), keep="\n").split("\n")
-        return "\n".join(f"<{priority}>{line}" for line in lines)
+        lines = printable(self._inner.format(record), keep="\n").split("\n")
+        return "\n".join(mark(record.levelno) + line for line in lines)

@@ -1,5 +1,11 @@
+"""The flag that the daemons share."""
+
 from argparse import ArgumentParser
+
+FORMATS = ("text", "json")
+FORMAT_VARIABLE = "WAKEGATE_LOG_FORMAT"
 
 
 def log(parser: ArgumentParser) -> None:
-    pass
+    text = f"json is one object a line (default: ${FORMAT_VARIABLE}, or text)"
+    parser.add_argument("--log-format", choices=FORMATS, help=text)

@@ -53,6 +53,9 @@ class Census:
         yield _counter("ignored", "Those of them that matched an ignore rule.", "service", ignored)
         yield _counter("waiting_pages", "Waiting pages sent.", "service", pages)
         yield _counter("refusals", "Answers given in a copy's place.", "cause", refusals)
+        dropped = sum(figures.dropped_lines for figures in self.ever)
+        text = "Lines of the access log that could not be written."
+        yield CounterMetricFamily(f"{_PREFIX}access_log_dropped_lines", text, dropped)
         yield _gauge("held", "Requests and connections that wait.", "service", held)
         yield _gauge("in_flight", "Requests and connections at a copy.", "service", in_flight)
         yield _gauge("pool_size", "Copies that may get new traffic.", "service", pool)

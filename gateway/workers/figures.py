@@ -26,6 +26,7 @@ class Figures(msgspec.Struct):
     connections: int = 0
     ports: int = 0
     linked: bool = False
+    dropped_lines: int = 0
 
 
 def read(board: Board, row: int) -> Figures:
@@ -40,6 +41,7 @@ class Clerk:
         self._board, self._row = board, row
         before = read(board, row)
         self._services, self._refusals = before.services, before.refusals
+        self._dropped_lines = before.dropped_lines
 
     def note(
         self,
@@ -48,6 +50,7 @@ class Clerk:
         connections: int,
         ports: int,
         linked: bool,
+        dropped_lines: int,
     ) -> None:
         services = {name: ServiceFigures(*gate.figures()) for name, gate in gates.items()}
         for name in services.keys() & self._services.keys():
@@ -55,5 +58,6 @@ class Clerk:
             services[name].ignored += self._services[name].ignored
             services[name].waiting_pages += self._services[name].waiting_pages
         causes = {cause: count + self._refusals.get(cause, 0) for cause, count in refusals.items()}
-        figures = Figures(services, causes, connections, ports, linked)
+        dropped_lines += self._dropped_lines
+        figures = Figures(services, causes, connections, ports, linked, dropped_lines)
         self._board.write_note(self._row, msgspec.msgpack.encode(figures))

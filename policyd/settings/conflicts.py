@@ -26,8 +26,9 @@ def check_conflicts(draft: Draft) -> None:
         if port in gateway.model_fields_set or not draft.doubts("gateway", port):
             for key, address in draft.items(("gateway", port), getattr(gateway, port)):
                 _claim(draft, claimed, key, address)
-    for key, address in draft.items(("api", "listen"), draft.settings.api.listen):
-        _claim(draft, claimed, key, address)
+    for port in ("listen", "metrics"):
+        for key, address in draft.items(("api", port), getattr(draft.settings.api, port)):
+            _claim(draft, claimed, key, address)
     for key, address in draft.items(("control", "listen"), draft.settings.control.listen):
         _claim(draft, claimed, key, address)
     for name, service in services.items():

@@ -23,7 +23,13 @@ _FLAGS = {
     "port": "--port",
     "command": "command",
 }
-_NOT_INHERITED = ("PORT", "NOTIFY_SOCKET", "WAKEGATE_TOKEN", "WAKEGATE_JOIN_TOKEN")
+_NOT_INHERITED = (
+    "PORT",
+    "NOTIFY_SOCKET",
+    "WAKEGATE_TOKEN",
+    "WAKEGATE_JOIN_TOKEN",
+    "WAKEGATE_LOG_FORMAT",
+)
 
 
 class _CallersService(ServiceSettings):

@@ -1,6 +1,6 @@
 """The tables of the file. Each key is checked here by itself; `load` checks them together."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -25,6 +25,7 @@ from policyd.settings.table import Table
 from policyd.settings.values import (
     DAY,
     Duration,
+    SwitchOrPlace,
     lasting,
     whole,
 )
@@ -60,6 +61,10 @@ class GatewaySettings(Table):
     """How long a gateway that is told to stop lets open requests finish."""
     workers: Annotated[int, whole(1, 64)] = 1
     """Gateway processes."""
+    access_log: SwitchOrPlace = False
+    """A line for each request and connection: true for the gateway's own log, or a file's path."""
+    access_log_format: Literal["text", "json"] | None = None
+    """How those lines are written. Unset: as the gateway's own log is."""
 
 
 class Limits(Table):

@@ -146,3 +146,18 @@ def _absolute(value: object, info: ValidationInfo) -> Path:
 
 
 Place = Annotated[Path, PlainValidator(_absolute, json_schema_input_type=str), PlainSerializer(str)]
+
+
+def _switch_or_place(value: object, info: ValidationInfo) -> bool | str:
+    if isinstance(value, bool):
+        return value
+    # Each of these words would silently make a file of that name.
+    words = ("", "-", "true", "false", "on", "off", "stdout", "stderr")
+    if not isinstance(value, str) or value.lower() in words:
+        raise ValueError("allowed true or false with no quotes, or a file's path in quotes")
+    return str(_absolute(value, info))
+
+
+SwitchOrPlace = Annotated[
+    bool | str, PlainValidator(_switch_or_place, json_schema_input_type=bool | str)
+]

@@ -7,8 +7,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from wakegate.daemon import Manager, start_log
+from wakegate.daemon import Manager
 from wakegate.failures import BadInput, Failure
+from wakegate.logs import logging_as
 from wakegate.state import CONTROL_SOCKET, StateFolder
 from wakegate.supervision.gateway.crew import UPGRADE_SECONDS
 from wakegate.supervision.gateway.supervisor import UPGRADED, GatewaySupervisor
@@ -20,12 +21,15 @@ _FILES = ("cert", "key", "ca")
 
 
 def run(options: Namespace) -> None:
-    state = StateFolder(options.state_dir)
     if options.upgrade:
-        _upgrade(state.to_reach("gateway"))
-        return
+        _upgrade(StateFolder(options.state_dir).to_reach("gateway"))
+    else:
+        with logging_as("gateway", options.log_format):
+            _serve(StateFolder(options.state_dir), options)
+
+
+def _serve(state: StateFolder, options: Namespace) -> None:
     policyd = _remote(options) if options.join else _local(options, state)
-    start_log("gateway")
     # Only here: policyd's limit is inherited by the copies, and a high one breaks select().
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -17,8 +17,9 @@ from policyd.runtimes.placement import Placement
 from policyd.settings import BadSettings, Settings, load, one_liner
 from policyd.store import Journal, StoreError
 from wakegate.arguments import DEFAULT_FILE
-from wakegate.daemon import Manager, start_log
+from wakegate.daemon import Manager
 from wakegate.failures import BadFile, BadInput, Failure
+from wakegate.logs import logging_as
 from wakegate.sockets import lasting
 from wakegate.state import API_SOCKET, CONTROL_SOCKET, StateFolder
 
@@ -26,15 +27,15 @@ DEFAULT_WAKE = "30s"
 
 
 def run(options: Namespace) -> None:
-    state = StateFolder(options.state_dir)
-    start_log("policyd")
-    try:
-        if options.stop_copies:
-            _stop_copies(state)
-        else:
-            _serve(state, options)
-    except StoreError as error:
-        raise Failure(str(error)) from None
+    with logging_as("policyd", options.log_format):
+        state = StateFolder(options.state_dir)
+        try:
+            if options.stop_copies:
+                _stop_copies(state)
+            else:
+                _serve(state, options)
+        except StoreError as error:
+            raise Failure(str(error)) from None
 
 
 def _serve(state: StateFolder, options: Namespace) -> None:

@@ -3,24 +3,32 @@
 policyd reads the file, so that this process stays small: it loads neither daemon's code.
 """
 
+import logging
 import shlex
 from argparse import Namespace
 from contextlib import suppress
 
 from wakegate.arguments import DEFAULT_FILE
 from wakegate.client import Client, Document
-from wakegate.daemon import Manager, start_log
+from wakegate.daemon import Manager
 from wakegate.endpoints import Local
 from wakegate.failures import BadInput, Failure, Unreachable
+from wakegate.logs import is_json, logging_as
 from wakegate.state import StateFolder
 from wakegate.supervision.supervisor import Supervisor
 from wakegate.terminal import drop_unwritten, printable
 
+log = logging.getLogger(__name__)
+
 
 def run(options: Namespace) -> None:
+    with logging_as("run", options.log_format):
+        _run(options)
+
+
+def _run(options: Namespace) -> None:
     source = _source(options)
     state, manager = StateFolder(options.state_dir), Manager()
-    start_log("run")
 
     def when_up() -> None:
         with suppress(Unreachable):  # It died this very moment, and will be restarted.
@@ -68,6 +76,10 @@ def _print_banner(status: Document, state_flag: str) -> None:
         name, state = service["name"], service["state"]
         mend = f"; run `wakegate start {name}{state_flag}`" if state == "stopped" else ""
         lines.append(f"  {name}: {routes} ({state}{mend})")
+    if is_json():
+        for line in lines:
+            log.info("%s", line.strip())
+        return
     lines.append(
         f"`wakegate why NAME{state_flag}` explains a service's state,"
         f" and `wakegate logs NAME{state_flag}` shows its output."
