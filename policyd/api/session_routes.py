@@ -8,7 +8,7 @@ import trio
 from fastapi import FastAPI, HTTPException, Request
 from pydantic import BaseModel, Field
 
-from policyd.api.callers import SESSION_PATH, Caller, Calling, for_role
+from policyd.api.callers import SESSION_PATH, Caller, Calling, for_role, unauthorized
 from policyd.api.parts import Parts
 from policyd.api.problems import bad_field
 from policyd.dashboard.door import LOOPBACK
@@ -49,6 +49,11 @@ def add_session_routes(app: FastAPI, parts: Parts) -> None:
     door, members = parts.door, for_role(Role.MEMBER)
     sessions = app.state.sessions = door.sessions
 
+    def issue(kind: Kind, caller: Caller, port: int | None) -> tuple[Ticket, str]:
+        if issued := sessions.issue(kind, caller.secret, port):
+            return issued
+        raise unauthorized()
+
     @app.post("/api/v1/links", status_code=201, openapi_extra=members)
     async def make_link(request: Request, caller: Calling, body: LinkRequest | None = None) -> Link:
         """A link that signs one browser in, with the caller's rights."""
@@ -60,8 +65,7 @@ def add_session_routes(app: FastAPI, parts: Parts) -> None:
                 origin = f"http://{LOOPBACK}:{port}"
         elif port:
             raise bad_field("port", "only a caller on policyd's own machine can have one opened")
-        caller.confirm()
-        ticket, code = sessions.issue(Kind.CODE, caller.secret, port)
+        ticket, code = issue(Kind.CODE, caller, port)
         return Link(
             origin=origin, code=code, expires_at=datetime.fromtimestamp(ticket.expires_at, UTC)
         )
@@ -70,11 +74,8 @@ def add_session_routes(app: FastAPI, parts: Parts) -> None:
     async def sign_in(request: Request, caller: Calling) -> NewSession:
         """With a token, or with the code of a link in its place."""
         caller.refuse_session("begin another")
-        caller.confirm()
         port = request.scope.get("port")
-        ticket, secret = sessions.issue(
-            Kind.SESSION, caller.secret, port if port in door.ports else None
-        )
+        ticket, secret = issue(Kind.SESSION, caller, port if port in door.ports else None)
         log.info("%s signed in to the dashboard", caller.holder)
         return NewSession(session=_view(ticket), secret=secret)
 

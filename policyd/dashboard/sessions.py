@@ -39,14 +39,16 @@ class Sessions:
     def __init__(self, journal: Journal, tokens: Tokens) -> None:
         self._journal, self._tokens = journal, tokens
 
-    def issue(self, kind: Kind, by: str, port: int | None) -> tuple[Ticket, str]:
+    def issue(self, kind: Kind, by: str, port: int | None) -> tuple[Ticket, str] | None:
         """Gives its secret too. `by` is that of a token, or of a code, which this uses up.
 
-        It is empty for the operator on api.sock.
+        It is empty for the operator on api.sock. If it holds no longer, nothing is issued.
         """
         code, now = self.with_secret(by), self._tokens.clock()
         token_hash = code.token_hash if code else hashed(by) if by else None
         token = self._tokens.with_hash(token_hash) if token_hash else None
+        if token_hash and not token:
+            return None
         expires_at = now + LIFE_SECONDS[kind]
         if token and token.expires_at:
             expires_at = min(expires_at, token.expires_at)

@@ -91,5 +91,5 @@ def test_every_answer_is_as_the_document_says(wakegate):
 
     with requests.Session() as session:
         session.trust_env = False
-        for found in schema.exclude(path_regex="/hold$").get_all_operations():
+        for found in schema.exclude(path_regex="/(hold|overview)$").get_all_operations():
             exercise(found.ok(), session)

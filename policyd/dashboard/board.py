@@ -1,0 +1,146 @@
+"""The rows that some viewers have in common, and what each has yet to be sent."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
+
+import msgspec
+import trio
+
+from policyd.api import views
+from policyd.api.callers import Caller
+from policyd.api.parts import Parts
+from policyd.api.sight import Sight
+from policyd.bell import Bell
+from policyd.dashboard import rows
+from policyd.dashboard.stirrings import QUICK_SECONDS, Stirrings
+from policyd.lifecycle.phases import State
+
+AT_ONCE = 4
+"""Rows that are made before all else gets a turn. It bounds the delay to a wake that begins."""
+FRESH_SECONDS = 10
+"""For so long a row is good for a new viewer, too."""
+REPEAT_SECONDS = 1
+"""For a board of one service."""
+REVISIT_SECONDS, MAX_REVISITS = 2, 10
+"""Some rows age with no event, as "it sleeps in 40 s" does. So many are looked at in a round."""
+
+
+def every_name(parts: Parts) -> set[str]:
+    """Those of containers whose labels were refused, too."""
+    definitions = parts.definitions
+    return {*definitions.services.settings.services, *definitions.discovery.outcome.warnings}
+
+
+@dataclass(eq=False)
+class Viewer:
+    unsent: set[str] = field(default_factory=set)
+    bell: Bell = field(default_factory=Bell)
+
+
+class _Entry(NamedTuple):
+    standing: rows.Standing
+    row: msgspec.Raw
+    made_at: float
+
+
+class Board:
+    def __init__(
+        self, parts: Parts, caller: Caller, service: str | None, stirrings: Stirrings
+    ) -> None:
+        self.viewers: set[Viewer] = set()
+        self.heading: dict[str, Any] = {}
+        """What belongs to no row."""
+        self.broken = False
+        self._parts, self._service, self._stirrings = parts, service, stirrings
+        self._caller = replace(caller, secret="")  # It outlasts its first viewer.
+        self._entries: dict[str, _Entry] = {}
+        self._ageing: dict[str, float] = {}
+        """When each was last looked at, the earliest first."""
+        self._approvals = Counter[str]()
+
+    def names(self) -> list[str]:
+        return sorted(filter(self._shows, every_name(self._parts)))
+
+    def take(self, names: list[str], viewer: Viewer) -> dict[str, Any]:
+        """The fields of a line that tells of them."""
+        viewer.unsent.difference_update(names)
+        told = {
+            "services": [self._entries[name].row for name in names if name in self._entries],
+            "removed": [name for name in names if name not in self._entries],
+        }
+        return {key: some for key, some in told.items() if some}
+
+    async def make(self, names: list[str], patience: float) -> float:
+        """Those that are not fresh. Gives the patience with wakes that is left."""
+        since, entries = trio.current_time() - FRESH_SECONDS, self._entries
+        old = [name for name in names if name not in entries or entries[name].made_at < since]
+        return await self._look(old, patience, anew=True)
+
+    async def follow(self, stirred: set[str], approvals: Counter[str]) -> None:
+        asked = {name for name, _ in approvals.items() ^ self._approvals.items()}
+        before = self.heading
+        await self.head(approvals)
+        names = [*filter(self._shows, {*stirred, *asked, *self._aged()})]
+        await self._look(names, QUICK_SECONDS)
+        entry = self._entries.get(self._service or "")
+        if entry and entry.made_at <= trio.current_time() - REPEAT_SECONDS:
+            await self._look([entry.standing.name], 0, anew=True)
+        for viewer in self.viewers:
+            if viewer.unsent or self.heading != before:
+                viewer.bell.ring()
+
+    async def head(self, approvals: Counter[str]) -> None:
+        status, self._approvals = await views.status(self._parts, self._caller, []), approvals
+        problems = [*status.gateway.problems, *status.discovery_problems]
+        self.heading = {
+            "gateway": {"connected": status.gateway.connected, "problems": problems},
+            "approvals": sum(n for name, n in approvals.items() if self._caller.sees(name)),
+        }
+
+    def break_off(self) -> None:
+        self.broken = True
+        for viewer in self.viewers:
+            viewer.bell.ring()
+
+    def _shows(self, name: str) -> bool:
+        return self._service in (None, name) and self._caller.sees(name)
+
+    def _aged(self) -> Iterable[str]:
+        since, ageing = trio.current_time() - REVISIT_SECONDS, self._ageing
+        return islice(takewhile(lambda name: ageing[name] <= since, ageing), MAX_REVISITS)
+
+    async def _look(self, names: list[str], patience: float, anew: bool = False) -> float:
+        for first in range(0, len(names), AT_ONCE):
+            patience = await self._stirrings.calm(patience)
+            some = names[first : first + AT_ONCE]
+            with self._stirrings.overlooking(some):
+                status = await views.status(self._parts, self._caller, some)
+            found, sight = {v.name: v for v in status.services}, Sight(self._parts, self._caller)
+            for name in some:
+                self._ageing.pop(name, None)
+                if name in found:
+                    self._enter(found[name], sight, anew)
+                elif self._entries.pop(name, None):
+                    self._tell_of(name)
+        return patience
+
+    def _enter(self, view: views.ServiceView, sight: Sight, anew: bool) -> None:
+        name, now = view.name, trio.current_time()
+        standing = rows.standing(self._parts, view, self._approvals[name])
+        is_news = name not in self._entries or self._entries[name].standing != standing
+        if is_news or anew:
+            self._entries[name] = _Entry(standing, rows.row(self._parts, sight, standing), now)
+        if is_news or (anew and self._service):
+            self._tell_of(name)
+        if self._service and name in self._parts.definitions.services.settings.services:
+            self._parts.automation.sample(name)
+        at_rest = view.state in (State.ASLEEP, State.STOPPED) and not view.copies
+        if not at_rest or view.warnings or standing.operation:
+            self._ageing[name] = now
+
+    def _tell_of(self, name: str) -> None:
+        for viewer in self.viewers:
+            viewer.unsent.add(name)

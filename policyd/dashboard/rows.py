@@ -1,0 +1,77 @@
+"""A service as the overview shows it. All times are in Unix seconds."""
+
+from datetime import datetime
+
+import msgspec
+
+from policyd.api.parts import Parts
+from policyd.api.sight import Sight
+from policyd.api.views import ServiceView
+from policyd.lifecycle.phases import Phase, State
+from policyd.metering.hours import HOUR
+
+MAX_SPANS = 48
+MIB_A_GIB = 1024
+
+
+class LastWake(msgspec.Struct):
+    at: float
+    cause: str
+    seconds: float
+    outcome: str
+
+
+class Standing(msgspec.Struct):
+    """The part of a row whose change is news."""
+
+    name: str
+    state: State
+    why: str
+    warnings: list[str]
+    sleeps: bool
+    held: int
+    in_flight: int
+    ready: int
+    desired: int
+    routes: list[str]
+    since: int | None
+    sleeps_at: int | None
+    last_wake: LastWake | None
+    approvals: int
+    operation: str | None
+    revision: int | None
+
+
+def standing(parts: Parts, view: ServiceView, approvals: int) -> Standing:
+    project, wake = parts.definitions.projects.by_name.get(view.name), view.last_wake
+    return Standing(
+        *(view.name, view.state, view.why, view.warnings, view.sleeps, view.held, view.in_flight),
+        ready=sum(copy.phase is Phase.READY for copy in view.copies),
+        desired=view.desired_copies,
+        routes=view.routes,
+        since=_whole(view.since),
+        sleeps_at=_whole(view.sleeps_at),
+        last_wake=wake
+        and LastWake(wake.at.timestamp(), wake.cause.text, wake.seconds, wake.outcome),
+        approvals=approvals,
+        operation=project.operation.id if project and project.operation else None,
+        revision=project.record.revision if project else None,
+    )
+
+
+def row(parts: Parts, sight: Sight, now: Standing) -> msgspec.Raw:
+    """With its past, which only grows, and which a page can carry forward by itself."""
+    past = dict.fromkeys(["timeline", "awake_share", "saved_gib_hours", "saving_gib"])
+    if settings := parts.definitions.services.settings.services.get(now.name):
+        past["timeline"] = vars(sight.timeline(now.name, most=MAX_SPANS))
+        if settings.runtime != "upstream" and (life := parts.meter.so_far(now.name)):
+            past["awake_share"] = round(min(life.used.awake_ms / max(life.ms, 1), 1), 4)
+            past["saved_gib_hours"] = round(life.used.saved / MIB_A_GIB / HOUR, 9)
+            past["saving_gib"] = life.spared_mb / MIB_A_GIB
+    whole = msgspec.structs.asdict(now) | past | {"at": parts.tokens.clock()}
+    return msgspec.Raw(msgspec.json.encode(whole))
+
+
+def _whole(moment: datetime | None) -> int | None:
+    """It is worked out from two clocks, so its fraction differs at each look."""
+    return round(moment.timestamp()) if moment else None
