@@ -4,9 +4,9 @@ from fastapi import FastAPI, Response
 
 from policyd.api.callers import Calling, NoProject, for_role
 from policyd.api.parts import Parts
+from policyd.api.service_routes import names
 from policyd.api.session_routes import add_session_routes
 from policyd.api.streams import Stream
-from policyd.dashboard.board import every_name
 from policyd.dashboard.overview import Overview
 from policyd.tokens import Role
 
@@ -25,6 +25,6 @@ def add_dashboard_routes(app: FastAPI, parts: Parts) -> None:
     )
     async def follow_overview(caller: Calling, service: str | None = None) -> Response:
         """A JSON object on each line: first every service, or the one, and then what changes."""
-        if service is not None and not (caller.sees(service) and service in every_name(parts)):
+        if service is not None and service not in names(parts, caller):
             raise NoProject(service)
         return Stream(overview.lines(caller, service), caller, LINES)

@@ -108,7 +108,7 @@ class Listeners:
         while listener.fileno() >= 0:
             try:
                 client, _ = await listener.accept()
-                connection = Connection(client, context(), self._lobby, listener.getsockname()[1])
+                connection = Connection(client, context(), self._lobby, client.getsockname()[1])
                 self._nursery.start_soon(connection.serve, self._app)
             except (OSError, trio.ClosedResourceError) as error:
                 log.debug("cannot accept a client of the API: %s", error)

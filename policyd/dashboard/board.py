@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import trio
 
-from policyd.api import views
+from policyd.api import service_routes, views
 from policyd.api.callers import Caller
 from policyd.api.parts import Parts
 from policyd.api.sight import Sight
@@ -26,12 +26,6 @@ REPEAT_SECONDS = 1
 """For a board of one service."""
 REVISIT_SECONDS, MAX_REVISITS = 2, 10
 """Some rows age with no event, as "it sleeps in 40 s" does. So many are looked at in a round."""
-
-
-def every_name(parts: Parts) -> set[str]:
-    """Those of containers whose labels were refused, too."""
-    definitions = parts.definitions
-    return {*definitions.services.settings.services, *definitions.discovery.outcome.warnings}
 
 
 @dataclass(eq=False)
@@ -62,7 +56,7 @@ class Board:
         self._approvals = Counter[str]()
 
     def names(self) -> list[str]:
-        return sorted(filter(self._shows, every_name(self._parts)))
+        return [*filter(self._shows, service_routes.names(self._parts, self._caller))]
 
     def take(self, names: list[str], viewer: Viewer) -> dict[str, Any]:
         """The fields of a line that tells of them."""
@@ -93,10 +87,15 @@ class Board:
                 viewer.bell.ring()
 
     async def head(self, approvals: Counter[str]) -> None:
-        status, self._approvals = await views.status(self._parts, self._caller, []), approvals
-        problems = [*status.gateway.problems, *status.discovery_problems]
+        self._approvals = approvals
+        if self._caller.is_operator:
+            status = await views.status(self._parts, self._caller, [])
+            connected = status.gateway.connected
+            problems = [*status.gateway.problems, *status.discovery_problems]
+        else:  # A project's status would go over every service, to find those it must not name.
+            connected, problems = min(self._parts.definitions.services.roster.connected, 1), []
         self.heading = {
-            "gateway": {"connected": status.gateway.connected, "problems": problems},
+            "gateway": {"connected": connected, "problems": problems},
             "approvals": sum(n for name, n in approvals.items() if self._caller.sees(name)),
         }
 

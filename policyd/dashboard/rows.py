@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from policyd.api.history_views import WakeView
 from policyd.api.parts import Parts
 from policyd.api.sight import Sight
 from policyd.api.views import ServiceView
@@ -43,7 +44,7 @@ class Standing(msgspec.Struct):
 
 
 def standing(parts: Parts, view: ServiceView, approvals: int) -> Standing:
-    project, wake = parts.definitions.projects.by_name.get(view.name), view.last_wake
+    project = parts.definitions.projects.by_name.get(view.name)
     return Standing(
         *(view.name, view.state, view.why, view.warnings, view.sleeps, view.held, view.in_flight),
         ready=sum(copy.phase is Phase.READY for copy in view.copies),
@@ -51,8 +52,7 @@ def standing(parts: Parts, view: ServiceView, approvals: int) -> Standing:
         routes=view.routes,
         since=_whole(view.since),
         sleeps_at=_whole(view.sleeps_at),
-        last_wake=wake
-        and LastWake(wake.at.timestamp(), wake.cause.text, wake.seconds, wake.outcome),
+        last_wake=_last_wake(view.last_wake) if view.last_wake else None,
         approvals=approvals,
         operation=project.operation.id if project and project.operation else None,
         revision=project.record.revision if project else None,
@@ -70,6 +70,10 @@ def row(parts: Parts, sight: Sight, now: Standing) -> msgspec.Raw:
             past["saving_gib"] = life.spared_mb / MIB_A_GIB
     whole = msgspec.structs.asdict(now) | past | {"at": parts.tokens.clock()}
     return msgspec.Raw(msgspec.json.encode(whole))
+
+
+def _last_wake(wake: WakeView) -> LastWake:
+    return LastWake(wake.at.timestamp(), wake.cause.text, wake.seconds, wake.outcome)
 
 
 def _whole(moment: datetime | None) -> int | None:

@@ -25,22 +25,20 @@ ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
-class Visit:
-    total_ms: float
-    held_ms: float
-    """By the gateway's Server-Timing header."""
-
-
-@dataclass(frozen=True)
 class Stage:
     state: StateFolder
     address: Address
 
+    @property
+    def client(self) -> Client:
+        return Client(Local(self.state))
+
     def service(self) -> Document:
-        service: Document = Client(Local(self.state)).status("app")["services"][0]
+        service: Document = self.client.status("app")["services"][0]
         return service
 
-    def visit(self) -> Visit:
+    def visit(self) -> float:
+        """How many milliseconds a request takes."""
         with closing(http.client.HTTPConnection(*self.address, PATIENCE_SECONDS)) as connection:
             connection.connect()
             began = time.perf_counter()
@@ -50,8 +48,7 @@ class Stage:
             took = time.perf_counter() - began
         if response.status != 200:
             raise Failure(f"the demo's request got {response.status}: {self.service()['why']}")
-        _, _, held = response.getheader("Server-Timing", "").partition("wake;dur=")
-        return Visit(1000 * took, float(held or 0))
+        return 1000 * took
 
 
 @contextmanager

@@ -8,15 +8,23 @@ from pathlib import Path
 
 import psutil
 
+from wakegate import wake_words
 from wakegate.client import Document
-from wakegate.demo.stage import IDLE_SECONDS, PATIENCE_SECONDS, Stage, Visit
+from wakegate.demo.stage import IDLE_SECONDS, PATIENCE_SECONDS, Stage
 from wakegate.failures import Failure
 from wakegate.sentences import STATE_STYLES, sentence
 from wakegate.terminal import paint, printable, progress
 
 POLL_SECONDS = 0.1
 BAR_WIDTH = 20
+RECORD_SECONDS = 2
 _MARGIN = " " * 10
+_PHASES = {
+    "admission": "deciding to start the app",
+    "start": "making its process",
+    "readiness": "the app's own start",
+    "release": "letting the request go on",
+}
 
 
 def tell(stage: Stage) -> None:
@@ -25,12 +33,13 @@ def tell(stage: Stage) -> None:
     cold, warm = stage.visit(), stage.visit()
     service = stage.service()
     (copy,) = service["copies"]
-    _step(service["state"], f"200 OK after {paint(f'{cold.total_ms:.1f} ms', 'bold')}:")
-    _print_breakdown(cold, 1000 * copy["start_seconds"])
+    _step(service["state"], f"200 OK after {paint(f'{cold:.1f} ms', 'bold')}:")
     app = psutil.Process(copy["runtime"]["pid"])
-    again = paint(f"{warm.total_ms:.1f} ms", "bold")
+    memory_mb = app.memory_info().rss >> 20
+    _print_breakdown(cold, _recorded_phases(stage))
+    again = paint(f"{warm:.1f} ms", "bold")
     _say(f"{_MARGIN}The same request again, now that it is awake: {again}.")
-    _say(f"{_MARGIN}The app is process {app.pid}, and uses {app.memory_info().rss >> 20} MiB.")
+    _say(f"{_MARGIN}The app is process {app.pid}, and uses {memory_mb} MiB.")
     _await_sleep(stage)
     _step("asleep", f"After {IDLE_SECONDS} s with no traffic, process {app.pid} is gone.")
 
@@ -42,9 +51,14 @@ def invite(stage: Stage) -> None:
     for line in (
         f"export WAKEGATE_STATE_DIR={shlex.quote(str(stage.state.path))}",
         f"curl -I http://{stage.address}",
-        *(f"{wakegate} {rest}" for rest in ("status", "why app", "hold app -- sleep 10")),
+        *(
+            f"{wakegate} {rest}"
+            for rest in ("status", "why app", "dashboard", "hold app -- sleep 10")
+        ),
     ):
         _say(f"  {printable(line)}")
+    _say(f"\nThe {paint('dashboard', 'bold')} shows each wake. This link signs you in:\n")
+    _say(f"  {paint(stage.client.link()['url'], 'cyan')}")
     _say(paint("\nCtrl-C ends the demo, and removes all that it made.\n", "dim"))
 
 
@@ -73,23 +87,35 @@ def _news(service: Document) -> tuple[str | None, str]:
     """What to say of a settled service, and a mark that differs when there is news."""
     state = service["state"]
     if state == "awake":
-        copy = service["copies"][0]
-        took = f" in {1000 * copy['start_seconds']:.0f} ms" if copy["start_seconds"] else ""
-        return copy["id"], f"Process {copy['runtime']['pid']} started{took}."
+        copy, wake = service["copies"][0], service["last_wake"]
+        how = ""
+        if wake:  # None after a restart of policyd.
+            how = f" in {wake_words.took(wake['seconds'])}, woken by {wake_words.cause(wake)}"
+        return copy["id"], printable(f"Process {copy['runtime']['pid']} started{how}.")
     text = "The process is gone." if state == "asleep" else sentence(service)
     return None if state in ("waking", "draining") else state, text
 
 
-def _print_breakdown(cold: Visit, start_ms: float) -> None:
-    parts = {
-        "the app's start, until its probe passed": start_ms,
-        "Wakegate, before and after that start": max(cold.held_ms - start_ms, 0),
-        "the request and its reply": cold.total_ms - cold.held_ms,
+def _recorded_phases(stage: Stage) -> Document:
+    """The last of them comes with the gateway's next report."""
+    deadline = time.monotonic() + RECORD_SECONDS
+    while True:
+        phases: Document = stage.service()["last_wake"]["phases"]
+        if phases["release"] is not None or time.monotonic() > deadline:
+            return phases
+        time.sleep(POLL_SECONDS)
+
+
+def _print_breakdown(total_ms: float, phases: Document) -> None:
+    parts: dict[str, float] = {
+        f"{name}: {text}": 1000 * (phases[name] or 0) for name, text in _PHASES.items()
     }
+    parts["the request and its reply"] = max(total_ms - sum(parts.values()), 0)
+    width = max(map(len, parts))
     block = "█" if sys.stdout.encoding == "utf-8" else "#"
     for label, ms in parts.items():
-        bar = paint(block * round(BAR_WIDTH * ms / cold.total_ms), "yellow")
-        _say(f"{_MARGIN}{ms:6.1f} ms  {label:<39} {bar}".rstrip())
+        bar = paint(block * round(BAR_WIDTH * ms / total_ms), "yellow")
+        _say(f"{_MARGIN}{ms:6.1f} ms  {label:<{width}} {bar}".rstrip())
 
 
 def _await_sleep(stage: Stage) -> None:

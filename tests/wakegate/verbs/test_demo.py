@@ -21,7 +21,8 @@ def test_in_a_pipe_it_tells_the_story_and_leaves_nothing_behind(wakegate, tempor
     states = re.findall(r"^  (asleep|waking|awake) ", done.stdout, re.MULTILINE)
     assert states == ["asleep", "waking", "awake", "asleep"]
     total, *parts, _ = map(float, re.findall(r"([\d.]+) ms", done.stdout))
-    assert len(parts) == 3 and sum(parts) == pytest.approx(total, abs=0.3)
+    assert len(parts) == 5 and sum(parts) == pytest.approx(total, abs=0.3)
+    assert "readiness: " in done.stdout and "#code=" not in done.stdout
     assert "\x1b" not in done.stdout and done.stderr == ""
     assert not list(temporary.iterdir()) and not wakegate.processes()
     assert not wakegate.state.exists()
@@ -35,6 +36,16 @@ def test_on_a_terminal_it_stays_up_and_reports_until_ctrl_c(wakegate, temporary)
         page = httpx.get(url, trust_env=False, timeout=60)
         pid = re.search(r"This is page 1 from process (\d+)", page.text)[1]
         terminal.until(f"Process {pid} started in")
+        terminal.until("woken by GET / from 127.0.0.1")
+        origin, code = re.search(
+            r"(http://[\d.:]+)/dashboard/#code=([\w-]+)", terminal.text()
+        ).groups()
+        signing = {
+            "headers": {"Authorization": f"Bearer {code}"},
+            "trust_env": False,
+            "timeout": 60,
+        }
+        assert httpx.post(f"{origin}/api/v1/session", **signing).status_code == 201
         wakegate.cli("--state-dir", state, "sleep", "app")
         terminal.until("The process is gone.")
         wakegate.cli("--state-dir", state, "wake", "app")
