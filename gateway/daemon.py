@@ -246,5 +246,5 @@ class _Worker:
         if self._poller.clients:
             self._poller.abort()
             for gate in self._gates.by_service.values():
-                for passage in list(gate.calls or ()):
-                    passage.cut_off()
+                if gate.calls:
+                    gate.calls.cut_off()

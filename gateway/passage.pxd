@@ -17,7 +17,7 @@ cdef class Passage:
     cdef readonly int status
     cdef readonly long long received_bytes, sent_bytes
     cdef readonly bytes last_fields
-    cdef readonly bint abandoned
+    cdef readonly str broken_by
     cdef bytes claimed, unstripped
     cdef Calls calls
     cdef Passage earlier, later

@@ -1,4 +1,5 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import Literal
 
 from gateway.causes import Cause
 from gateway.gate import Gate
@@ -18,8 +19,8 @@ class Passage:
     copy_used: Copy | None
     cause: Cause | None
     """Why the gateway answered in a copy's place, or cut the reply."""
-    abandoned: bool
-    """The client left before the reply had ended."""
+    broken_by: Literal["client_left", "cut_off"] | None
+    """What else kept the reply from its end."""
     arrived: float
     ended: float
     held_since: float
@@ -32,14 +33,12 @@ class Passage:
     def source(self) -> str: ...
     def path(self) -> bytes:
         """As the client sent it, without the query."""
-    def cut_off(self) -> None:
-        """The worker exits with it unfinished."""
 
 class Calls:
     unsent: int
     """Those let go at the end of a hold that still wait for a connection to their copy."""
-    def __iter__(self) -> Iterator[Passage]:
-        """The activity in flight, from the oldest."""
+    def cut_off(self) -> None:
+        """The worker exits with all that is in flight unfinished."""
     def release_with(self, release: Callable[[], None], epoch: int, held: int) -> None: ...
     def tell_release(self) -> Release | None: ...
     def tell_cause(self, first_held: Waiter | None) -> Call | None: ...

@@ -33,9 +33,6 @@ cdef class Passage:
     def path(self):
         return (self.unstripped or self.request.target).partition(b"?")[0]
 
-    def cut_off(self):
-        self.note_end()
-
     cdef void note_reply(self, bytes fields) noexcept:
         if listener is not None and fields:
             self.last_fields = fields
@@ -109,11 +106,11 @@ cdef class Calls:
 
     # For the gate
 
-    def __iter__(self):
-        cdef Passage passage = self.first
-        while passage is not None:
-            yield passage
-            passage = passage.later
+    def cut_off(self):
+        cdef Passage passage
+        while (passage := self.first) is not None:
+            passage.broken_by = "cut_off"
+            passage.note_end()
 
     def release_with(self, release, epoch, Py_ssize_t held):
         self.epoch, self.held, self.opened_at, self.sent_at = epoch, held, monotonic(), 0

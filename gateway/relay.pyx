@@ -234,7 +234,7 @@ cdef class Relay(Passage):
 
     cdef int client_lost(self) except -1:
         cdef Relay alive = self
-        self.abandoned = not self.response_ended
+        self.broken_by = None if self.response_ended else "client_left"
         self._take_client()
         return self._leave(False)
 

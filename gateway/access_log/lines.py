@@ -78,10 +78,7 @@ def _entry(passage: Passage, moment: str) -> Entry:
         entry.held_ms = _milliseconds(passage.waited or ended - passage.held_since)
     if copy := passage.copy_used:
         entry.copy = copy.member.copy
-    if passage.cause:
-        entry.cause = passage.cause.name.lower()
-    elif passage.abandoned:
-        entry.cause = "client_left"
+    entry.cause = passage.cause.name.lower() if passage.cause else passage.broken_by
     return entry
 
 
