@@ -23,7 +23,10 @@ def local_time(moment: str) -> str:
     return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
-def warn_about_gateway(status: Document) -> None:
-    gateway = status["gateway"]
+def gateway_warnings(gateway: Document) -> list[str]:
     absent = [] if gateway["connected"] else ["no gateway is connected, so traffic wakes nothing"]
-    complain("\n".join(absent + gateway["problems"]), prefix="wakegate: warning: ")
+    return [*absent, *gateway["problems"]]
+
+
+def warn_about_gateway(status: Document) -> None:
+    complain("\n".join(gateway_warnings(status["gateway"])), prefix="wakegate: warning: ")

@@ -6,8 +6,10 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import cycle
+from itertools import accumulate, cycle
 from typing import TextIO
+
+Style = Callable[[int, int], str | None]
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
 _ERASE_LINE = "\r\x1b[K"
@@ -42,6 +44,17 @@ def printable(text: str, keep: str = "") -> str:
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 
+def abridged(text: str, most: int) -> str:
+    """Printable, and without its middle if it is too long."""
+    text, half = printable(text), (most - len("...")) // 2
+    return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"
+
+
+def fitted(line: str) -> str:
+    """In place of the cursor's line. A wide character takes more room than was counted."""
+    return f"{_NO_WRAP}{_ERASE_LINE}{line}{_WRAP}"
+
+
 def is_lively(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -62,15 +75,25 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
-def print_columns(rows: Sequence[Sequence[str]], style: Callable[[int, int], str | None]) -> None:
-    """`style` is asked about each cell, by row and column."""
+def columns(rows: Sequence[Sequence[str]], style: Style, width: int = sys.maxsize) -> list[str]:
+    """`style` is asked about each cell, by row and column. Lines are cut at `width`."""
     rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    starts, lines = [0, *accumulate(widths)], []
     for y, row in enumerate(rows):
+        cut = enumerate(cell[: max(width - starts[x], 0)] for x, cell in enumerate(row))
         cells = (
-            paint(cell, style(y, x)) + " " * (widths[x] - len(cell)) for x, cell in enumerate(row)
+            paint(cell, style(y, x)) + " " * (widths[x] - len(cell))
+            for x, cell in cut
+            if starts[x] < width
         )
-        print("  ".join(cells).rstrip())
+        lines.append("".join(cells).rstrip())
+    return lines
+
+
+def print_columns(rows: Sequence[Sequence[str]], style: Style) -> None:
+    for line in columns(rows, style):
+        print(line)
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -96,8 +119,7 @@ class Progress:
             self._write("")
 
     def _write(self, line: str) -> None:
-        # Wrapping is off because a wide character takes more room than was counted.
-        print(f"{_NO_WRAP}{_ERASE_LINE}{line}{_WRAP}", end="", file=sys.stderr, flush=True)
+        print(fitted(line), end="", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -1,9 +1,15 @@
 """What the API shows of wakes and of awake time."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, WithJsonSchema
+
+from policyd.history.wakes import CauseKind, Outcome
+from policyd.lifecycle.keepers import KeeperKind
+
+_PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
+Span = Annotated[tuple[float, float], WithJsonSchema(_PAIR)]  # Many tools cannot read prefixItems.
 
 
 class CallView(BaseModel):
@@ -18,7 +24,7 @@ class CallView(BaseModel):
 
 
 class CauseView(BaseModel):
-    kind: Literal["traffic", "command", "dependant", "hours", "other"]
+    kind: CauseKind
     text: str
     """As it follows "woken by"."""
     call: CallView | None
@@ -39,8 +45,9 @@ class WakeView(BaseModel):
     at: datetime
     cause: CauseView
     thawed: bool
-    outcome: Literal["under_way", "ready", "failed", "abandoned"]
+    outcome: Outcome
     reason: str | None
+    """Why it failed or was abandoned."""
     seconds: float
     phases: PhasesView
     awake_seconds: float | None
@@ -56,16 +63,17 @@ class Timeline(BaseModel):
     since: float
     """In Unix seconds, as all of these. Nothing is known of the time before."""
     until: float
-    awake: list[tuple[float, float]]
-    unknown: list[tuple[float, float]]
+    awake: list[Span]
+    unknown: list[Span]
     """When policyd was not there to see."""
 
 
 class KeeperView(BaseModel):
     """One thing that keeps a service awake."""
 
-    kind: str
+    kind: KeeperKind
     text: str
+    """As it follows "kept awake by". It has the call, but not its age."""
     call: CallView | None
     seconds: float | None
-    """The age of `call`."""
+    """How long ago that began."""

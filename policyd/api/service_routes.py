@@ -32,36 +32,39 @@ _BYTES: dict[str, Any] = {
 }
 
 
-def add_service_routes(app: FastAPI, parts: Parts) -> None:
+def names(parts: Parts, caller: Caller) -> list[str]:
+    """Those of containers whose labels were refused, too."""
     services, discovery = parts.definitions.services, parts.definitions.discovery
+    return sorted(filter(caller.sees, {*services.settings.services, *discovery.outcome.warnings}))
+
+
+def known(parts: Parts, name: str, caller: Caller) -> str:
+    services, discovery = parts.definitions.services, parts.definitions.discovery
+    if name in services.settings.services or name in discovery.outcome.warnings:
+        return name
+    nearest = difflib.get_close_matches(name, names(parts, caller), n=1)
+    hints = [f"did you mean {other}?" for other in nearest]
+    hints += discovery.problems[-1:] if caller.is_operator else []
+    raise HTTPException(404, "; ".join([f"there is no service named {name!r}", *hints]))
+
+
+def add_service_routes(app: FastAPI, parts: Parts) -> None:
+    services, commanded = parts.definitions.services, parts.history.commanded
     members, admins = for_role(Role.MEMBER), for_role(Role.ADMIN)
 
-    def names(caller: Caller) -> list[str]:
-        """Those of containers whose labels were refused, too."""
-        every = {*services.settings.services, *discovery.outcome.warnings}
-        return sorted(filter(caller.sees, every))
-
-    def known(name: str, caller: Caller) -> str:
-        if name in services.settings.services or name in discovery.outcome.warnings:
-            return name
-        nearest = difflib.get_close_matches(name, names(caller), n=1)
-        hints = [f"did you mean {other}?" for other in nearest]
-        hints += discovery.problems[-1:] if caller.is_operator else []
-        raise HTTPException(404, "; ".join([f"there is no service named {name!r}", *hints]))
-
     def find(name: str, caller: Caller) -> Service:
-        if known(name, caller) not in services.settings.services:
+        if known(parts, name, caller) not in services.settings.services:
             raise verbs.Refused("\n".join(views.label_warnings(parts, caller, name)))
         return services.by_name[name]
 
     @app.get("/api/v1/services", openapi_extra=members)
     async def list_services(caller: Calling, previews: bool = True) -> views.Status:
-        wanted = [name for name in names(caller) if previews or not is_preview(name)]
+        wanted = [name for name in names(parts, caller) if previews or not is_preview(name)]
         return await views.status(parts, caller, wanted)
 
     @app.get("/api/v1/services/{name}", openapi_extra=members)
     async def show_service(name: str, caller: Calling) -> views.Status:
-        return await views.status(parts, caller, [known(name, caller)])
+        return await views.status(parts, caller, [known(parts, name, caller)])
 
     @app.get("/api/v1/services/{name}/logs", openapi_extra=members, **_BYTES)
     async def logs(
@@ -91,14 +94,15 @@ def add_service_routes(app: FastAPI, parts: Parts) -> None:
                 yield b"held\n"
                 await service.rested.until(lambda: service.over)
 
-        with verbs.holding(service):
+        with commanded(name, "hold", caller.actor), verbs.holding(service):
             await verbs.wake(service)
         return Stream(held(), caller)
 
     @app.post("/api/v1/services/{name}/{verb}", openapi_extra=admins)
     async def act(name: str, verb: Verb, caller: Calling) -> views.Status:
         """Answers when the outcome is known."""
-        await _VERBS[verb](find(name, caller))
+        with commanded(name, verb, caller.actor):
+            await _VERBS[verb](find(name, caller))
         return await views.status(parts, caller, [name])
 
     @app.post("/api/v1/reload")

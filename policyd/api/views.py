@@ -5,15 +5,17 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from policyd.api.callers import Caller
-from policyd.api.discretion import Tell, discreet
+from policyd.api.history_views import KeeperView, WakeView
 from policyd.api.pacing import paced
 from policyd.api.parts import Parts
+from policyd.api.sight import Sight
 from policyd.gateways.reach import is_local
 from policyd.gateways.roster import Roster
 from policyd.gateways.tenants import FORMER
 from policyd.lifecycle.copy import Copy
 from policyd.lifecycle.phases import Phase, State
 from policyd.lifecycle.service import Service
+from policyd.lifecycle.words import named
 from protocols.preview_names import project_of
 
 
@@ -48,6 +50,13 @@ class ServiceView(BaseModel):
     in_flight: int
     desired_copies: int
     copies: list[CopyView]
+    since: datetime | None = None
+    """When it came into its state, if that is known."""
+    sleeps_at: datetime | None = None
+    """While nothing but its idle time keeps it awake."""
+    last_wake: WakeView | None = None
+    keepers: list[KeeperView] = []
+    """All that keeps it awake."""
 
 
 class WorkerView(BaseModel):
@@ -83,7 +92,7 @@ class Reloaded(Status):
 
 
 async def status(parts: Parts, caller: Caller, names: list[str]) -> Status:
-    definitions, tell = parts.definitions, discreet(parts.definitions, caller)
+    definitions, sight = parts.definitions, Sight(parts, caller)
     services, discovery = definitions.services, definitions.discovery
     owners = {problem: definitions.port_owner(problem) for problem in services.roster.problems}
 
@@ -94,7 +103,7 @@ async def status(parts: Parts, caller: Caller, names: list[str]) -> Status:
         if unreleased := definitions.projects.by_name[name].warning:
             warnings = [*warnings, unreleased]
         of_ports = (problem for problem, owner in owners.items() if owner == name)
-        return _service(services.by_name[name], parts, [*warnings, *of_ports], tell)
+        return _service(services.by_name[name], parts, [*warnings, *of_ports], sight)
 
     shown, connected = await paced(names, view), services.roster.connected
     caller.confirm()
@@ -160,11 +169,11 @@ def _refused(name: str, warnings: list[str]) -> ServiceView:
     )
 
 
-def _service(service: Service, parts: Parts, warnings: list[str], tell: Tell) -> ServiceView:
+def _service(service: Service, parts: Parts, warnings: list[str], sight: Sight) -> ServiceView:
     rest, settings, traffic = service.settle(), service.settings, service.traffic
     warnings += parts.keeper.warnings(service.facts.name)
     held = parts.keeper.serving.get(project_of(service.facts.name))
-    facts = service.facts
+    facts, tell = service.facts, sight.tell
     if facts.hindrance.count and facts.hindrance.reason not in rest.why:
         warnings.append(f"it could not be started now: {facts.hindrance.reason}")
     if trouble := service.world.bypass.trouble(facts.name):
@@ -178,7 +187,10 @@ def _service(service: Service, parts: Parts, warnings: list[str], tell: Tell) ->
             " (if it is your proxy, add it to gateway.trusted_proxies)"
         )
     warnings = list(map(tell, warnings))
-    clauses = [tell(rest.why), *warnings]
+    clauses = [tell(rest.why)]
+    if facts.crowded and sight.sees_all and (others := service.world.turns.in_the_way_of(service)):
+        clauses.append(f"the room is held by {named(others)}")
+    clauses += warnings
     if blocked := parts.automation.blocked_reason(facts.name):
         clauses.append(f"automation is blocked: {tell(blocked)}")
     return ServiceView(
@@ -194,6 +206,10 @@ def _service(service: Service, parts: Parts, warnings: list[str], tell: Tell) ->
         in_flight=sum(traffic.in_flight.values()),
         desired_copies=settings.copy_count,
         copies=[copy_view(copy) for copy in service.copies.values()],
+        since=sight.since(service, rest),
+        sleeps_at=sight.moment(rest.bedtime),
+        last_wake=sight.last_wake(facts.name),
+        keepers=sight.keepers(service, rest),
     )
 
 

@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from operator import attrgetter
+from typing import NamedTuple
 
 import trio
 from msgspec.structs import replace
@@ -15,6 +17,7 @@ from protocols.control import (
     AMENDMENTS,
     Activity,
     Amendment,
+    Call,
     Closure,
     Edge,
     Key,
@@ -23,6 +26,7 @@ from protocols.control import (
     Member,
     Message,
     Pool,
+    Release,
     Report,
     Route,
     Routes,
@@ -68,11 +72,21 @@ class Traffic:
     untrusted_proxy: str | None = None
 
 
+class Calls(NamedTuple):
+    """As in a report, but of all gateways, and with their ages as of now."""
+
+    cause: Call | None
+    latest: Call | None
+    oldest: Call | None
+
+
 @dataclass
 class _Gateway:
     send: Callable[[Message], None]
     takes_amendments: bool
     reports: dict[str, Report] = field(default_factory=dict)
+    heard_at: dict[str, float] = field(default_factory=dict)
+    """For the reports that tell of a call."""
     listening: Listening = field(default_factory=lambda: Listening(0))
 
     def report(self, service: str) -> Report:
@@ -92,6 +106,7 @@ class _Published:
 class Roster:
     def __init__(self) -> None:
         self.changed = Bell()
+        self.on_release: Callable[[str, Release], None] = lambda service, release: None
         self.tenants: dict[str, Tenant] = {}
         """The remote ones among the gateways, present or away."""
         self.control_problems: list[str] = []
@@ -178,6 +193,12 @@ class Roster:
                 if report.quiet_seconds is not None:
                     ended = trio.current_time() - report.quiet_seconds
                     published.quiet_since = max(published.quiet_since, ended)
+                if report.cause or report.latest or report.oldest:
+                    sender.heard_at[report.service] = trio.current_time()
+                else:
+                    sender.heard_at.pop(report.service, None)
+                if report.release:
+                    self.on_release(report.service, report.release)
                 published.changed()
 
     def set_routes(self, edge: Edge, routes: Iterable[Route]) -> None:
@@ -206,6 +227,7 @@ class Roster:
         del self._services[service]
         for gateway in self._present.values():
             gateway.reports.pop(service, None)
+            gateway.heard_at.pop(service, None)
         if self._routes.pop(service, None):
             self._amend((), (service,))
 
@@ -251,6 +273,24 @@ class Roster:
             away=absence(away, self.tenants) if away else "",
             consent=consent,
             untrusted_proxy=next(filter(None, (r.untrusted_proxy for r in reports)), None),
+        )
+
+    def calls(self, service: str) -> Calls:
+        now, age = trio.current_time(), attrgetter("seconds")
+        heard = [
+            (gateway.reports[service], now - gateway.heard_at[service])
+            for gateway in self._present.values()
+            if service in gateway.heard_at
+        ]
+
+        def aged(which: str) -> list[Call]:
+            told = ((getattr(report, which), since) for report, since in heard)
+            return [replace(call, seconds=call.seconds + since) for call, since in told if call]
+
+        return Calls(
+            cause=max(aged("cause"), key=age, default=None),
+            latest=min(aged("latest"), key=age, default=None),
+            oldest=max(aged("oldest"), key=age, default=None),
         )
 
     def _awaited(self, service: str) -> str:

@@ -1,7 +1,7 @@
 """The account of who has how much of the machine."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from policyd.settings import CapacitySettings
 from policyd.settings.capacity_rules import amount_of, totals
@@ -28,6 +28,11 @@ class _Account:
 
     def of(self, service: str) -> Counter[str]:
         return self._by_service.get(service) or Counter()
+
+    def holders(self, resources: Collection[str]) -> list[str]:
+        """Those with the most first."""
+        held = Counter({s: sum(has[r] for r in resources) for s, has in self._by_service.items()})
+        return [service for service, _ in (+held).most_common()]
 
     def enter(self, service: str, amounts: Counter[str]) -> None:
         self.total.subtract(self._by_service.pop(service, {}))
@@ -58,6 +63,9 @@ class Capacity:
 
     def share(self, service: str) -> Counter[str]:
         return self._shares.of(service)
+
+    def holders(self, resources: Collection[str]) -> list[str]:
+        return self._shares.holders(resources)
 
     def lack(self, service: str, demand: Demand) -> str | None:
         """Why it cannot have that much in all, though all that take turns gave way."""

@@ -79,6 +79,8 @@ class Copy:
         self.facts = CopyFacts(
             entry.id, entry.position, phase, trio.current_time(), entry.drain_seconds, entry.release
         )
+        self.facts.begun_at = self.facts.since
+        self.facts.launched_at = None if phase is Phase.STARTING else -math.inf
         self.vetoes = Vetoes(owner.world, instance, owner.dependants)
         self.vetoes.routed = bool(settings and settings.direct)
         self._owner = owner
@@ -106,6 +108,8 @@ class Copy:
             facts.ready_at = now
         elif to in (Phase.STOPPING, Phase.THAWING):
             facts.note = ""
+        if to is Phase.THAWING:
+            facts.begun_at, facts.launched_at, facts.thawed = now, None, True
         if facts.vetted and to in (Phase.STOPPING, Phase.FREEZING):
             self._owner.facts.note_sleep()
         facts.phase, facts.since, facts.vetted, facts.asking = to, now, False, False
@@ -144,6 +148,7 @@ class Copy:
             if self.facts.phase is Phase.STARTING:
                 self._world.journal.save_copy(self.entry)
                 await self.instance.start()
+                self.facts.launched_at = trio.current_time()
                 if self.instance.addresses:
                     self._owner.poke()
             async with trio.open_nursery() as nursery:
@@ -278,6 +283,7 @@ class Copy:
     async def _thawing(self) -> None:
         try:
             await self._freezer.thaw()
+            self.facts.launched_at = trio.current_time()
             await self._admit(await self._checkup.still_well(THAW_SECONDS))
         except Unavailable as error:  # To start afresh would need the engine no less.
             self.facts.note = str(error)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from policyd.lifecycle.phases import DORMANT, LEAVING, Phase
+from policyd.lifecycle.phases import DORMANT, LEAVING, Phase, State
 from policyd.settings import ServiceSettings
 
 FIRST_BACKOFF_SECONDS = 1
@@ -32,6 +32,11 @@ class CopyFacts:
     """Its release is not in force, so it gets no traffic."""
     outdated: bool = False
     """It is of an earlier definition, or a restart was asked for."""
+    begun_at: float = -math.inf
+    """When its latest start or thaw began."""
+    launched_at: float | None = None
+    """When its runtime had done that. Minus infinity for one that was found running."""
+    thawed: bool = False
     ready_at: float | None = None
     note: str = ""
     """What its probe, or its engine, last said."""
@@ -102,7 +107,7 @@ class Yielding:
     """If its open replies last beyond this, it is excused."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Facts:
     name: str
     settings: ServiceSettings | None = None
@@ -141,6 +146,10 @@ class Facts:
     dependants: tuple["Facts", ...] = ()
     demanding: bool = False
     """It needs its dependencies awake."""
+    state: State | None = None
+    """As last decided. This and the next are for onlookers."""
+    state_since: float | None = None
+    """None while it is in the state that it was found in."""
 
     @property
     def closed(self) -> bool:

@@ -21,10 +21,14 @@ def standing_need(facts: Facts) -> str | None:
         return f"it is kept awake by {counted(facts.holds, '`hold` command')}"
     if facts.in_hours:
         return "it is kept awake by its hours (idle.awake_during)"
-    # A copy may use it until its last moment, but one that is leaving is no reason to start it.
-    if awake := [o.name for o in facts.dependants if o.demanding or (facts.up and _runs(o))]:
+    if awake := users(facts):
         return f"it is kept awake by {named(awake)} (depends_on)"
     return None
+
+
+def users(facts: Facts) -> list[str]:
+    # A copy may use it until its last moment, but one that is leaving is no reason to start it.
+    return [o.name for o in facts.dependants if o.demanding or (facts.up and _runs(o))]
 
 
 def needed(facts: Facts, traffic: Traffic, now: float) -> bool:

@@ -74,6 +74,7 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
 }
 
 LEAVING = frozenset({Phase.DRAINING, Phase.STOPPING, Phase.GONE})
+SERVING = frozenset({Phase.READY, Phase.CHECKING, Phase.SEALING, Phase.VETTING})
 DORMANT = frozenset({Phase.FREEZING, Phase.FROZEN})
 
 

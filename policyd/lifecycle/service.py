@@ -174,7 +174,7 @@ class Service:
         self.room.look_ahead(trio.current_time())
         if self.over:
             self.room.settle(wanted=False)
-            self._tell_onlookers()
+            self._tell_onlookers(State.STOPPED)
             return Rest(State.STOPPED, "it has left the file")
         while True:
             self._offer()
@@ -252,7 +252,7 @@ class Service:
         elif state is State.AWAKE or needs.obstacle(facts, now):
             facts.wanted = False
         self.room.settle(wanted=not facts.closed and self._is_wanted(now))
-        self._tell_onlookers()
+        self._tell_onlookers(state)
         if self.neighbours:
             facts.demanding = needs.demanding(facts, self.traffic, now)
             phases = [copy.phase for copy in facts.copies]
@@ -262,9 +262,13 @@ class Service:
                 for other in self.neighbours:
                     other.poke()
 
-    def _tell_onlookers(self) -> None:
+    def _tell_onlookers(self, state: State) -> None:
+        facts = self.facts
+        if state is not facts.state:
+            facts.state_since = trio.current_time() if facts.state else None
+            facts.state = state
         for tell in self.world.onlookers:
-            tell(self.facts)
+            tell(facts)
 
     def _is_wanted(self, now: float) -> bool:
         facts = self.facts
@@ -283,6 +287,8 @@ class Service:
         try:
             instance = runtime.plan(facts.name, settings, position, identity)
         except (StartFailed, OSError) as error:
+            if not facts.up:
+                self._tell_onlookers(State.WAKING)  # Or this wake would be over unseen.
             if trial:
                 trial.failure = str(error)
             else:

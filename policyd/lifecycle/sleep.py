@@ -29,7 +29,7 @@ def stay_awake(
         return (busy and _ask(busy, ready, idle_since, now)) or Move(ready, Phase.SEALING)
     idle, left = duration(now - idle_since), duration(bedtime - now)
     why = f"it has been idle for {idle}, and sleeps in {left} unless traffic comes"
-    return Rest(State.AWAKE, why, bedtime)
+    return Rest(State.AWAKE, why, bedtime, bedtime)
 
 
 def _why_awake(

@@ -32,6 +32,8 @@ class Rest:
     state: State
     why: str
     until: float = math.inf
+    bedtime: float | None = None
+    """When it sleeps, if only its idle time keeps it awake."""
 
     def remarked(self, clause: str) -> "Rest":
         return replace(self, why=f"{self.why}; {clause}")

@@ -78,6 +78,16 @@ class Turns:
                 self.withdraw(tenant)
         return lack or ""
 
+    def in_the_way_of(self, tenant: Tenant) -> list[str]:
+        """The services that have some of what it lacks."""
+        capacity, shares = (
+            self._capacity,
+            self.claims[tenant].shares if tenant in self.claims else {},
+        )
+        extra = total(share - capacity.share(each.name) for each, share in shares.items())
+        own = {each.name for each in shares}
+        return [name for name in capacity.holders(extra - capacity.free) if name not in own]
+
     def withdraw(self, tenant: Tenant) -> None:
         if self.claims.pop(tenant, None):
             self._look_again()

@@ -1,5 +1,7 @@
 """Numbers and names as they read in a sentence."""
 
+from protocols.control import Call
+
 MAX_NAMED = 3
 
 
@@ -11,6 +13,12 @@ def named(names: list[str]) -> str:
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count} {one if count == 1 else many or one + 's'}"
+
+
+def called(call: Call) -> str:
+    what = f"{call.method} {call.path}".strip() or "a connection"
+    source = f" from {call.source}" if call.source else ""
+    return what + source + (f" ({call.user_agent})" if call.user_agent else "")
 
 
 def duration(seconds: float) -> str:

@@ -8,13 +8,17 @@ from collections.abc import Iterator
 from protocols.preview_names import is_preview, project_of
 from wakegate.client import Client, Document
 from wakegate.sentences import STATE_STYLES, warn_about_gateway
-from wakegate.terminal import complain, print_columns, print_json
+from wakegate.terminal import complain, is_lively, print_columns, print_json
+from wakegate.wake_words import story
 
 MAX_SLEEPING_PREVIEWS = 5
 _HEADINGS = ("NAME", "STATE", "COPIES", "ROUTES", "IN FLIGHT", "HELD", "PROBE")
 
 
 def run(options: Namespace) -> None:
+    if options.watch:
+        _watch(options)
+        return
     status = Client.of(options).status(options.name)
     if options.json:
         print_json(status)
@@ -31,6 +35,16 @@ def run(options: Namespace) -> None:
     if not options.name:
         warn_about_services(status)
     warn_about_gateway(status)
+
+
+def _watch(options: Namespace) -> None:
+    from wakegate.watch import changes, feed, screen  # A plain `status` would wait for them.
+
+    pictures = feed.pictures(Client.of(options), options.name)
+    if is_lively(sys.stdout) and not options.json:
+        screen.keep_drawn(pictures, _detail)
+    else:
+        changes.print_changes(pictures, options.json)
 
 
 def warn_about_services(status: Document) -> None:
@@ -98,11 +112,12 @@ def _pool(service: Document) -> str:
     )
 
 
-def _print_detail(service: Document) -> None:
+def _detail(service: Document) -> list[tuple[str, str]]:
     rows = [
         ("name", service["name"]),
         ("state", service["state"]),
         ("why", service["why"]),
+        *story(service),
         ("copies", f"{_pool(service)} ready"),
         ("protocol", service["protocol"] or "-"),
         ("routes", ", ".join(service["routes"]) or "-"),
@@ -122,8 +137,11 @@ def _print_detail(service: Document) -> None:
         } | copy["runtime"]
         rows.append(("copy", f"{copy['id']}, {copy['phase']}"))
         rows += [(f"  {key}", str(value)) for key, value in facts.items() if value]
+    return rows
 
+
+def _print_detail(service: Document) -> None:
     def style(row: int, column: int) -> str | None:
         return "dim" if column == 0 else STATE_STYLES.get(service["state"]) if row == 1 else None
 
-    print_columns(rows, style)
+    print_columns(_detail(service), style)

@@ -70,6 +70,8 @@ class Process(Instance):
         pass
 
     async def start(self):
+        if self.machine.launch_seconds:
+            await trio.sleep(self.machine.launch_seconds)
         self.machine.answer()
         rivals = (p for p in self.machine.running if (p.name, p.index) == (self.name, self.index))
         assert all(self.service.overlaps and p.release != self.release for p in rivals), "twice"
@@ -151,7 +153,7 @@ class Machine(Runtime):
         self.started = []
         self.ports = count(20000)
         self.resize_trouble, self.jobs, self.job_seconds = None, {}, 1
-        self.freeze_seconds, self.prepare_seconds = 0.01, 0
+        self.freeze_seconds, self.prepare_seconds, self.launch_seconds = 0.01, 0, 0
         self.trouble, self.strays, self.changed = None, set(), Bell()
 
     def after_each_start(self):

@@ -51,7 +51,12 @@ def test_json_is_the_document_of_the_api_and_looking_wakes_nothing(wakegate):
     why = document["services"][0]["why"]
     assert wakegate.cli("why", "app").stdout == f"app is asleep: {why}.\n"
     told = json.loads(wakegate.cli("why", "app", "--json").stdout)
-    assert told == {"name": "app", "state": "asleep", "why": why}
+    assert told == {"name": "app", "state": "asleep", "why": why} | {
+        "since": None,
+        "sleeps_at": None,
+        "last_wake": None,
+        "keepers": [],
+    }
     assert not app.events("start")
 
 

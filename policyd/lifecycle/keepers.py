@@ -1,0 +1,79 @@
+"""All that keeps a service awake, where `why` names only the first. Pure."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from policyd.gateways.roster import Calls, Traffic
+from policyd.lifecycle import needs, reasons
+from policyd.lifecycle.facts import Facts
+from policyd.lifecycle.phases import Phase
+from policyd.lifecycle.words import called, counted, named
+from policyd.settings import ServiceSettings
+from protocols.control import Call
+
+KeeperKind = Literal[
+    "never_sleeps", "hold", "hours", "dependant", "open", "latest", "veto", "gateway", "other"
+]
+
+
+class Keeper(NamedTuple):
+    kind: KeeperKind
+    text: str
+    call: Call | None = None
+    seconds: float | None = None
+
+
+def keepers(
+    facts: Facts, settings: ServiceSettings, traffic: Traffic, calls: Calls, now: float
+) -> Iterator[Keeper]:
+    if settings.runtime == "upstream":
+        yield Keeper("never_sleeps", "whatever runs its upstream")
+    elif settings.kind == "worker":
+        yield Keeper("never_sleeps", "being a worker")
+    elif not settings.sleeps:
+        yield Keeper("never_sleeps", "sleep not being turned on (idle.enabled)")
+    else:
+        yield from _standing(facts)
+        yield from _of_traffic(facts, settings, traffic, calls, now)
+        yield from _unseen(facts, traffic)
+        if (since := now - facts.kept_awake_at) < settings.idle.idle_seconds and not facts.holds:
+            yield Keeper("other", "the idle time since a command or a deploy", seconds=since)
+
+
+def _standing(facts: Facts) -> Iterator[Keeper]:
+    if facts.holds:
+        yield Keeper("hold", counted(facts.holds, "`hold` command"))
+    if facts.in_hours:
+        yield Keeper("hours", "its hours (idle.awake_during)")
+    if users := needs.users(facts):
+        yield Keeper("dependant", f"{named(users)} (depends_on)")
+
+
+def _of_traffic(
+    facts: Facts, settings: ServiceSettings, traffic: Traffic, calls: Calls, now: float
+) -> Iterator[Keeper]:
+    oldest, latest = calls.oldest, calls.latest
+    if count := traffic.held + sum(traffic.in_flight.values()):
+        text = reasons.unfinished(facts, count)
+        if oldest:
+            text += f"{', the oldest' if count > 1 else ':'} {called(oldest)}"
+        yield Keeper("open", text, oldest, oldest.seconds if oldest else None)
+    if (quiet := now - traffic.quiet_since) < settings.idle.idle_seconds:
+        if latest is None:  # An older gateway does not say.
+            yield Keeper("latest", "its latest traffic", seconds=quiet)
+        elif not (count and oldest and latest.seconds >= oldest.seconds):
+            what = "request, " if latest.method else "traffic, "
+            yield Keeper("latest", f"its latest {what}{called(latest)}", latest, latest.seconds)
+
+
+def _unseen(facts: Facts, traffic: Traffic) -> Iterator[Keeper]:
+    for veto in dict.fromkeys(copy.veto for copy in facts.all_in(Phase.READY) if copy.veto):
+        yield Keeper("veto", f"a veto: {veto}")
+    if traffic.away:
+        yield Keeper("gateway", f"an absence: {traffic.away}")
+    if facts.trial:
+        yield Keeper("other", "a new release that is on its way")
+    elif len(facts.all_in(Phase.READY)) < len(facts.up) and not facts.in_phase(Phase.VETTING):
+        yield Keeper("other", "a copy that is not ready yet")
+    if not facts.prepared:
+        yield Keeper("other", "the risk that it could not be started again")

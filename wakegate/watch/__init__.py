@@ -1,0 +1,1 @@
+"""`wakegate status --watch`"""
