@@ -15,6 +15,8 @@ def test_the_api_may_listen_on_loopback_or_with_tls(read, keys):
     [
         ('listen = ["127.0.0.1:81", "10.0.0.1:82"]', "api.tls: not set; tokens would reach 10.0"),
         ('listen = ":81"', "api.tls: not set"),
+        ('listen = "0.0.0.0:81"', "api.tls: not set"),
+        ('listen = "[::]:81"', "api.tls: not set"),
         ('listen = ":81"\ntls.cert = "a"', "api.tls.key: not set; add the path"),
         ('listen = ":81"\ntls = { cert = "a", kee = "b", key = "b" }', "api.tls.kee: unknown key"),
         ('listen = ":81"\ntls = { crt = "a", key = "b" }', "did you mean cert?"),
