@@ -9,10 +9,10 @@ from functools import cached_property
 import uvloop
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gateway.workers.board import Board
 from gateway.workers.census import Census, take_census
+from protocols.exposition import CONTENT_TYPE
 
 FRESH_SECONDS = 1
 """However often they are scraped, the workers are asked no more often than this."""
@@ -51,7 +51,7 @@ class _Pages:
             return await _send(request, 405, b"Only GET and HEAD are allowed.\n")
         census = await self._census()
         if request.path == "/metrics":
-            return await _send(request, 200, census.text, CONTENT_TYPE_PLAIN_0_0_4)
+            return await _send(request, 200, census.text, CONTENT_TYPE)
         if census.can_serve:
             return await _send(request, 200, b"ok\n")
         return await _send(request, 503, b"No worker is accepting connections.\n")

@@ -26,7 +26,8 @@ class Family(NamedTuple):
         return self.head + self.line(value)
 
     def by(self, name: str, values: Mapping[str, float]) -> str:
-        lines = (self.line(value, label(name, key)) for key, value in values.items())
+        own = self.name
+        lines = [f"{own}{{{label(name, key)}}} {value}\n" for key, value in values.items()]
         return self.head + "".join(lines)
 
 

@@ -3,15 +3,13 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-
-from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from functools import cached_property, lru_cache
 
 from gateway.workers.board import ANSWERED, BEATS, ROWS, Board, State
 from gateway.workers.figures import Figures, read
+from protocols.exposition import Family
 
 ANSWER_SECONDS = 1
 POLL_SECONDS = 0.002
@@ -33,40 +31,50 @@ class Census:
 
     @cached_property
     def text(self) -> bytes:
-        return generate_latest(self)
+        return "".join([*self._of_services(), *self._of_the_whole()]).encode()
 
-    def collect(self) -> Iterator[Metric]:
-        requests, held, in_flight, pool = (Counter[str]() for _ in range(4))
+    def _of_services(self) -> Iterator[str]:
+        zeros = {name: 0 for figures in self.living for name in figures.services}
+        requests, ignored, pages, held, in_flight, pool = (zeros.copy() for _ in range(6))
         for figures in self.living:
             for name, service in figures.services.items():
-                held[name] += service.held
-                in_flight[name] += service.in_flight
-                pool[name] = max(pool[name], service.pool)
-        refusals, ignored, pages = (Counter[str]() for _ in range(3))
+                if service.held or service.in_flight or service.pool:
+                    held[name] += service.held
+                    in_flight[name] += service.in_flight
+                    pool[name] = max(pool[name], service.pool)
         for figures in self.ever:
-            refusals.update(figures.refusals)
-            for name in figures.services.keys() & pool.keys():
-                requests[name] += figures.services[name].requests
-                ignored[name] += figures.services[name].ignored
-                pages[name] += figures.services[name].waiting_pages
-        yield _counter("requests", "Requests and TCP connections let in.", "service", requests)
-        yield _counter("ignored", "Those of them that matched an ignore rule.", "service", ignored)
-        yield _counter("waiting_pages", "Waiting pages sent.", "service", pages)
-        yield _counter("refusals", "Answers given in a copy's place.", "cause", refusals)
+            for name, service in figures.services.items():
+                if (service.requests or service.waiting_pages) and name in zeros:
+                    requests[name] += service.requests
+                    ignored[name] += service.ignored
+                    pages[name] += service.waiting_pages
+        names = tuple(zeros)
+        for family, values in (
+            (_counter("requests", "Requests and TCP connections let in."), requests),
+            (_counter("ignored", "Those of them that matched an ignore rule."), ignored),
+            (_counter("waiting_pages", "Waiting pages sent."), pages),
+            (_gauge("held", "Requests and connections that wait."), held),
+            (_gauge("in_flight", "Requests and connections at a copy."), in_flight),
+            (_gauge("pool_size", "Copies that may get new traffic."), pool),
+        ):
+            yield _by_service(family, names, tuple(values.values()))
+
+    def _of_the_whole(self) -> Iterator[str]:
+        refusals = Counter[str]()
+        for counts in filter(None, (figures.refusals for figures in self.ever)):
+            refusals.update(counts)
+        yield _counter("refusals", "Answers given in a copy's place.").by("cause", refusals)
         dropped = sum(figures.dropped_lines for figures in self.ever)
         text = "Lines of the access log that could not be written."
-        yield CounterMetricFamily(f"{_PREFIX}access_log_dropped_lines", text, dropped)
-        yield _gauge("held", "Requests and connections that wait.", "service", held)
-        yield _gauge("in_flight", "Requests and connections at a copy.", "service", in_flight)
-        yield _gauge("pool_size", "Copies that may get new traffic.", "service", pool)
+        yield _counter("access_log_dropped_lines", text).alone(dropped)
         accepting = len(self.accepting)
         workers = {"accepting": accepting, "other": len(self.living) - accepting}
-        yield _gauge("workers", "Worker processes.", "state", workers)
+        yield _gauge("workers", "Worker processes.").by("state", workers)
         connections = sum(figures.connections for figures in self.living)
-        yield GaugeMetricFamily(f"{_PREFIX}connections", "Open client connections.", connections)
+        yield _gauge("connections", "Open client connections.").alone(connections)
         linked = bool(accepting) and all(figures.linked for figures in self.accepting)
         text = "Whether every accepting worker is connected to policyd."
-        yield GaugeMetricFamily(f"{_PREFIX}policyd_connected", text, linked)
+        yield _gauge("policyd_connected", text).alone(int(linked))
 
 
 async def take_census(board: Board) -> Census:
@@ -90,15 +98,15 @@ def _silent(board: Board) -> list[int]:
     return [row for row in _running(board) if board.words(row)[ANSWERED] != board.census]
 
 
-def _counter(name: str, text: str, label: str, values: Mapping[str, int]) -> Metric:
-    family = CounterMetricFamily(_PREFIX + name, text, labels=[label])
-    for key, value in sorted(values.items()):
-        family.add_metric([key], value)
-    return family
+@lru_cache(maxsize=12)
+def _by_service(family: Family, names: tuple[str, ...], values: tuple[int, ...]) -> str:
+    """Most of the six families are as they were at the last scrape."""
+    return family.by("service", dict(zip(names, values, strict=True)))
 
 
-def _gauge(name: str, text: str, label: str, values: Mapping[str, int]) -> Metric:
-    family = GaugeMetricFamily(_PREFIX + name, text, labels=[label])
-    for key, value in sorted(values.items()):
-        family.add_metric([key], value)
-    return family
+def _counter(name: str, text: str) -> Family:
+    return Family(f"{_PREFIX}{name}_total", "counter", text)
+
+
+def _gauge(name: str, text: str) -> Family:
+    return Family(_PREFIX + name, "gauge", text)

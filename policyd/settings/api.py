@@ -12,3 +12,5 @@ class ApiSettings(Table):
     """An address or a list."""
     tls: TlsFiles | None = None
     """Needed unless every address is loopback."""
+    metrics: Listeners = ()
+    """Where policyd serves /metrics and /healthz, with no token and no TLS."""
