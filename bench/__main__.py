@@ -7,7 +7,19 @@ import sys
 from collections.abc import Callable
 
 from bench import machine, programs, report
-from bench.cases import changes, cpu, direct, engines, fleet, memory, observed, previews, thaw, wake
+from bench.cases import (
+    changes,
+    cpu,
+    direct,
+    engines,
+    fleet,
+    memory,
+    observed,
+    previews,
+    thaw,
+    wake,
+    watched,
+)
 from bench.failure import Failure
 from hosts.host import HostError, Unavailable
 
@@ -22,6 +34,7 @@ CASES = {
     "observed": observed,
     "previews": previews,
     "fleet": fleet,
+    "watched": watched,
 }
 
 

@@ -14,7 +14,7 @@ from bench import cores
 from bench.programs import ENVIRONMENT, WAKEGATE
 
 VERSION = r"(\d+\.\d\S*)"
-VERSION_FLAGS = {"h2load": "--version", "haproxy": "-v", "wrk": "-v"}
+VERSION_FLAGS = {"chromium": "--version", "h2load": "--version", "haproxy": "-v", "wrk": "-v"}
 
 
 def describe(programs: Sequence[str]) -> dict[str, str]:

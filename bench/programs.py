@@ -19,6 +19,7 @@ LOOPBACK = "127.0.0.1"
 PATIENCE_SECONDS = 30
 WAKEGATE = str(Path(sys.executable).with_name("wakegate"))
 DEBIAN_PACKAGES = {
+    "chromium": "chromium",
     "h2load": "nghttp2-client",
     "nghttpd": "nghttp2-server",
     "haproxy": "haproxy",

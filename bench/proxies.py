@@ -64,8 +64,8 @@ class Wakegate(Proxy):
     command: list[str]
     file: Path
 
-    def do(self, *arguments: str) -> None:
-        output_of([*self.command, *arguments])
+    def do(self, *arguments: str) -> str:
+        return output_of([*self.command, *arguments])
 
     def put_to_sleep(self) -> None:
         self.do("sleep", "app")
@@ -73,6 +73,13 @@ class Wakegate(Proxy):
     def reload_with(self, services: Services) -> None:
         tables = tomllib.loads(self.file.read_text()) | {"services": services}
         self.file.write_text(tomli_w.dumps(tables))
+        self.do("reload")
+
+    def reload_keys(self, **tables: Mapping[str, object]) -> None:
+        """The other keys of these tables stay."""
+        file = tomllib.loads(self.file.read_text())
+        file |= {name: {**file.get(name, {}), **keys} for name, keys in tables.items()}
+        self.file.write_text(tomli_w.dumps(file))
         self.do("reload")
 
 
