@@ -38,6 +38,7 @@ class Standing(msgspec.Struct):
     since: int | None
     sleeps_at: int | None
     last_wake: LastWake | None
+    kept_by: str | None
     approvals: int
     operation: str | None
     revision: int | None
@@ -53,6 +54,7 @@ def standing(parts: Parts, view: ServiceView, approvals: int) -> Standing:
         since=_whole(view.since),
         sleeps_at=_whole(view.sleeps_at),
         last_wake=_last_wake(view.last_wake) if view.last_wake else None,
+        kept_by=next((keeper.text for keeper in view.keepers), None),
         approvals=approvals,
         operation=project.operation.id if project and project.operation else None,
         revision=project.record.revision if project else None,

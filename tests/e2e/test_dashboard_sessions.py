@@ -16,6 +16,7 @@ from policyd.tokens import Grant
 from tests.e2e.api import bearer, change, make_token, ok, outcome, problem, restart, run_policyd
 from tests.support.ports import free_port
 from tests.support.service import CLIENT_SECONDS
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -152,6 +153,15 @@ def test_on_every_address_the_link_names_the_host_of_the_certificate(wakegate):
     wakegate.config["api"] = {"listen": f":{port}", "tls": {"cert": "both.pem", "key": "both.pem"}}
     run_policyd(wakegate)
     assert link(wakegate).startswith(f"https://gate.example.test:{port}/dashboard/#")
+
+
+def test_a_member_can_have_copies_observed_though_automation_is_off(wakegate):
+    wakegate.add()
+    run_policyd(wakegate)
+    ok(wakegate.api.post("services/app/wake"))
+    member, path = bearer(make_token(wakegate, "member")), "projects/app/scaling"
+    assert not ok(wakegate.api.get(path, headers=member))["observations"]
+    until(lambda: ok(wakegate.api.get(f"{path}?sample=true", headers=member))["observations"])
 
 
 def test_a_projects_overview_follows_it_and_tells_of_no_other(wakegate):

@@ -89,6 +89,10 @@ async def test_all_come_first_in_order_and_then_only_the_one_that_changed(journa
         assert {row["name"] for row in page.news} == {"s007"}
         row = page.rows["s007"]
         assert (row["state"], row["ready"], row["last_wake"]["outcome"]) == ("awake", 1, "ready")
+        scene.site.gateway.request(60, to="s007")
+        await trio.sleep(5)
+        assert page.rows["s007"]["in_flight"] == 1
+        assert page.rows["s007"]["kept_by"] not in (None, row["kept_by"])
         assert row["timeline"]["awake"][-1][1] == row["timeline"]["until"]
 
 
@@ -158,6 +162,7 @@ async def test_services_and_gateways_that_come_and_go_are_told_of(journal, autoj
     async with viewed(journal, old={}, kept={}) as scene:
         page = await scene.open_page()
         await scene.declare(priced(kept={}, new={}))
+        scene.site.gateway.disconnect()
         scene.site.roster.leave(scene.site.gateway.name)
         await trio.sleep(1)
         assert page.rows.keys() == {"kept", "new"}
