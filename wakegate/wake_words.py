@@ -35,7 +35,9 @@ def story(service: Document) -> list[tuple[str, str]]:
         ago = (datetime.now(UTC) - datetime.fromisoformat(wake["at"])).total_seconds()
         lines.append(("last woken by", f"{cause(wake)}, {lasted(ago)} ago"))
         lines.append(("that wake", _course(wake)))
-    for keeper in service.get("keepers", []):
+    keepers = service.get("keepers", [])
+    is_in_why = len(keepers) == 1 and keepers[0]["seconds"] is None
+    for keeper in [] if is_in_why else keepers:
         age = "" if keeper["seconds"] is None else f", {lasted(keeper['seconds'])} ago"
         lines.append(("kept awake by", abridged(keeper["text"], MAX_CAUSE_CHARACTERS) + age))
     return lines

@@ -275,6 +275,9 @@ class Roster:
             untrusted_proxy=next(filter(None, (r.untrusted_proxy for r in reports)), None),
         )
 
+    def epoch(self, service: str) -> int:
+        return self._services[service].epoch
+
     def calls(self, service: str) -> Calls:
         now, age = trio.current_time(), attrgetter("seconds")
         heard = [

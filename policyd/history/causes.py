@@ -17,6 +17,8 @@ def cause_of(
 ) -> Cause:
     """For one that no command asked for. What would have woken it without traffic comes first."""
     assert facts.settings
+    if any(copy.adopted for copy in facts.up):
+        return Cause("other", "something before policyd restarted")
     if operation and (facts.wanted or (facts.trial and facts.trial.starting)):
         return _of_operation(operation)
     if facts.wanted:

@@ -35,6 +35,8 @@ class History:
         self._traces: dict[str, Trace] = {}
         self._awake: dict[str, Wake | None] = {}
         """With the wake that made it so, if that is known."""
+        self._epochs: dict[str, int] = {}
+        """Of the pool at that wake's end. A later pool's release is of some other hold."""
         self._commands: dict[str, Cause] = {}
         self._untold: list[tuple[str, Wake]] = []
         self._noted = Bell()
@@ -134,13 +136,14 @@ class History:
         self.archive.add(name, trace.wake)
         self._untold.append((name, trace.wake))
         if trace.wake.outcome == "ready":
+            self._epochs[name] = self._world.roster.epoch(name)
             self._wakes(name, trace.wake, self._world.wall_clock() - (now - trace.counted_until))
         self._note()
 
     def _released(self, name: str, release: Release) -> None:
         self._look(self._projects.services.by_name[name].facts)
         wake = self._awake.get(name)
-        if wake and any(wake is each for _, each in reversed(self._untold)):
+        if wake and release.epoch <= self._epochs.get(name, -1):
             wake.phases["release"] = max(wake.phases.get("release", 0), release.seconds)
             self.archive.add(name, wake)
 
@@ -150,6 +153,7 @@ class History:
         self._note()
 
     def _sleeps(self, name: str, at: float) -> None:
+        self._epochs.pop(name, None)
         if wake := self._awake.pop(name):
             wake.slept_at = at
             self.archive.add(name, wake)
@@ -157,8 +161,8 @@ class History:
         self._note()
 
     def _forget(self, name: str) -> None:
-        self._traces.pop(name, None)
-        self._awake.pop(name, None)
+        for by_name in (self._traces, self._awake, self._epochs):
+            by_name.pop(name, None)
         self.archive.remove(name)
 
     def _resume(self) -> None:
@@ -168,7 +172,7 @@ class History:
             latest = self.archive.wakes(name, 1)
             lasting = (w for w in latest if w.outcome == "ready" and w.slept_at is None)
             self._awake[name] = next(lasting, None)
-            if not any(copy.launched_at == -math.inf for copy in services[name].facts.up):
+            if not any(copy.adopted for copy in services[name].facts.up):
                 self._sleeps(name, last_seen)
         for service in services.values():
             self._look(service.facts)

@@ -1,7 +1,5 @@
 """Follows one wake through its phases."""
 
-import math
-
 from msgspec.structs import replace
 
 from policyd.gateways.roster import Traffic
@@ -10,10 +8,12 @@ from policyd.lifecycle import needs, reasons
 from policyd.lifecycle.facts import CopyFacts, Facts
 from policyd.lifecycle.phases import LEAVING, SERVING, Phase, State
 
+MAX_REASON_CHARACTERS = 500
+
 
 def beginning(facts: Facts, traffic: Traffic, now: float) -> float | None:
     """For a service that was not awake, when its wake began, if one has."""
-    if any(copy.launched_at == -math.inf for copy in facts.all_in(*SERVING)):
+    if any(copy.adopted for copy in facts.all_in(*SERVING)):
         return None  # It was found awake.
     if copy := _rising_copy(facts):
         return copy.begun_at
@@ -104,5 +104,5 @@ class Trace:
         self.counted_until = until
 
     def _end(self, outcome: Outcome, reason: str | None) -> bool:
-        self.wake.outcome, self.wake.reason = outcome, reason
+        self.wake.outcome, self.wake.reason = outcome, reason and reason[:MAX_REASON_CHARACTERS]
         return True

@@ -54,6 +54,11 @@ class CopyFacts:
     jobs: int = 0
     """Scheduled commands that run on it. A drain waits for them."""
 
+    @property
+    def adopted(self) -> bool:
+        """An earlier policyd began its latest start."""
+        return self.launched_at == -math.inf
+
 
 @dataclass
 class Failures:

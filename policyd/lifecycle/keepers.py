@@ -36,7 +36,8 @@ def keepers(
         yield from _standing(facts)
         yield from _of_traffic(facts, settings, traffic, calls, now)
         yield from _unseen(facts, traffic)
-        if (since := now - facts.kept_awake_at) < settings.idle.idle_seconds and not facts.holds:
+        since = now - facts.kept_awake_at
+        if since < min(settings.idle.idle_seconds, now - traffic.quiet_since) and not facts.holds:
             yield Keeper("other", "the idle time since a command or a deploy", seconds=since)
 
 

@@ -44,8 +44,9 @@ async def test_it_begins_when_its_call_came_and_ends_with_the_slowest_release(
         came_at = scene.site.wall_clock() - 3
         report(scene, held=1, cause=Call("10.0.0.7", "GET", "/up", "Robot/2", seconds=3))
         await trio.sleep(0.2)
-        for seconds in (0.04, 0.01):
-            report(scene, release=Release(0, 1, seconds))
+        epoch = scene.site.roster.epoch("app")
+        for of_pool, seconds in ((epoch, 0.04), (epoch, 0.01), (epoch + 1, 9)):
+            report(scene, release=Release(of_pool, 1, seconds))
         await trio.sleep(5)
         ((_, wake),) = scene.told
         assert scene.wakes() == [wake]
@@ -174,6 +175,20 @@ async def test_a_deploy_wakes_a_sleeping_service_only_for_its_trial(autojump_clo
         await done(scene.site, deploying(scene.site, env={"BROKEN": "1"}))
         failed, _ = scene.wakes()
         assert failed.reason == "its new copy exited with code 3"
+
+
+async def test_of_a_start_that_an_earlier_policyd_began_only_the_rest_is_known(
+    autojump_clock, journal
+):
+    async with open_scene(journal, settings(), start_seconds=10) as scene:
+        scene.site.gateway.request()
+        await trio.sleep(4)
+        await scene.crash()
+        await scene.restart()
+        await trio.sleep(10)
+        (wake,) = scene.wakes()
+        assert str(wake.cause) == "something before policyd restarted"
+        assert wake.seconds == wake.phases["readiness"] == approx(6, abs=0.2)
 
 
 async def test_somebody_else_may_start_it(autojump_clock, journal):
