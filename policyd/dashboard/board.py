@@ -15,7 +15,7 @@ from policyd.api.parts import Parts
 from policyd.api.sight import Sight
 from policyd.bell import Bell
 from policyd.dashboard import rows
-from policyd.dashboard.stirrings import QUICK_SECONDS, Stirrings
+from policyd.dashboard.stirrings import Stirrings
 from policyd.lifecycle.phases import State
 
 AT_ONCE = 4
@@ -73,18 +73,19 @@ class Board:
         old = [name for name in names if name not in entries or entries[name].made_at < since]
         return await self._look(old, patience, anew=True)
 
-    async def follow(self, stirred: set[str], approvals: Counter[str]) -> None:
+    async def follow(self, stirred: set[str], approvals: Counter[str], patience: float) -> float:
         asked = {name for name, _ in approvals.items() ^ self._approvals.items()}
         before = self.heading
         await self.head(approvals)
         names = [*filter(self._shows, {*stirred, *asked, *self._aged()})]
-        await self._look(names, QUICK_SECONDS)
+        patience = await self._look(names, patience)
         entry = self._entries.get(self._service or "")
         if entry and entry.made_at <= trio.current_time() - REPEAT_SECONDS:
-            await self._look([entry.standing.name], 0, anew=True)
+            patience = await self._look([entry.standing.name], patience, anew=True)
         for viewer in self.viewers:
             if viewer.unsent or self.heading != before:
                 viewer.bell.ring()
+        return patience
 
     async def head(self, approvals: Counter[str]) -> None:
         self._approvals = approvals

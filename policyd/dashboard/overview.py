@@ -35,7 +35,8 @@ class Overview:
 
     async def lines(self, caller: Caller, service: str | None) -> AsyncGenerator[bytes, None]:
         with self._viewing(caller, service) as (board, viewer):
-            await board.head(self._approvals)
+            if not board.heading:  # From then on the rounds keep it, and tell every viewer.
+                await board.head(self._approvals)
             names, heading, patience = board.names(), board.heading, QUICK_SECONDS
             yield self._line(heading | {"total": len(names)})
             for first in range(0, len(names), ROWS_A_LINE):
@@ -88,7 +89,7 @@ class Overview:
         labels, writes, counted_at = definitions.discovery.outcome.warnings, -1, -math.inf
         while self._boards:
             await trio.sleep(ROUND_SECONDS)
-            await stirrings.calm()
+            patience = await stirrings.calm(QUICK_SECONDS)
             now, stirred = trio.current_time(), stirrings.take()
             if writes != actions.store.writes or (
                 self._approvals and now > counted_at + RECOUNT_SECONDS
@@ -99,7 +100,7 @@ class Overview:
                 before, labels = labels, definitions.discovery.outcome.warnings
                 stirred |= before.keys() | labels.keys()
             for board in list(self._boards.values()):
-                await board.follow(stirred, self._approvals)
+                patience = await board.follow(stirred, self._approvals, patience)
 
     def _count_approvals(self) -> None:
         pending = self._parts.approvals.actions.newest(None, None, only_pending=True)

@@ -46,7 +46,7 @@ class Stirrings:
         finally:
             self._overlooked = ()
 
-    async def calm(self, patience: float = QUICK_SECONDS) -> float:
+    async def calm(self, patience: float) -> float:
         """Lets all else have a turn, and waits out quick wakes. Gives the patience that is left."""
         await trio.lowlevel.checkpoint()
         while patience > 0 and self._is_waking():
