@@ -4,7 +4,7 @@ const SVG = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "path"]);
 const UNPRINTABLE = /[\0-\x08\x0a-\x1f\x7f-\x9f\u200b\u2028\u2029\ufeff\p{Bidi_Control}]/gu;
 
-const drawn = new WeakMap();
+const DRAWN = Symbol("what a node was last drawn from");
 const memory = new WeakMap();
 
 /** Describes an element, as in h("a.button", {href}, "text"). False and null children are skipped. */
@@ -23,20 +23,21 @@ export function remembered(source, stamp, describe) {
 export function draw(parent, children) {
   const wanted = identify(children, "", new Map());
   const existing = new Map();
-  for (const node of [...parent.childNodes]) {
-    const id = drawn.get(node)?.id;
+  for (let node = parent.firstChild, after; node; node = after) {
+    after = node.nextSibling;
+    const id = node[DRAWN]?.id;
     if (wanted.has(id)) existing.set(id, node);
     else node.remove();
   }
   let next = parent.firstChild;
   for (const [id, child] of wanted) {
     const node = existing.get(id) ?? create(child);
-    const before = drawn.get(node)?.child;
+    const before = node[DRAWN]?.child;
     if (before !== child) {
+      const isHeld = !child.selector && before !== undefined && isSelected(node);
       if (child.selector) update(node, child, before?.props ?? {});
-      else if (before !== undefined && isSelected(node)) wanted.set(id, before);
-      else node.data = printable(child);
-      drawn.set(node, { id, child: wanted.get(id) });
+      else if (!isHeld) node.data = printable(child);
+      node[DRAWN] = { id, child: isHeld ? before : child };
     }
     if (node === next) next = node.nextSibling;
     else parent.insertBefore(node, next);
@@ -50,8 +51,11 @@ export function isSelected(node) {
 
 /** Spells out what could hide or reorder the text around it. */
 export function printable(text) {
-  const spelled = (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return String(text).replace(UNPRINTABLE, spelled);
+}
+
+function spelled(character) {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 function isProps(value) {
@@ -73,7 +77,7 @@ function create({ selector }) {
   if (!selector) return document.createTextNode("");
   const [tag, ...classes] = selector.split(".");
   const node = SVG_TAGS.has(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
-  if (classes.length) node.classList.add(...classes);
+  if (classes.length) node.setAttribute("class", classes.join(" "));
   return node;
 }
 

@@ -37,7 +37,6 @@ export class Draft {
     return this.problem?.errors.find((error) => error.field === field)?.message;
   }
 
-  /** Gives the operation, if it was accepted. */
   async submit(method, route, request) {
     const body = { ...request, expected_revision: this.base.revision };
     const text = JSON.stringify(body);
@@ -47,12 +46,11 @@ export class Draft {
     Object.assign(this, { isSending: true, problem: null, overtaken: null });
     redraw();
     try {
-      const { operation } = await call(method, route, {
+      await call(method, route, {
         body: { ...body, idempotency_key: key },
         signal: AbortSignal.timeout(PATIENCE_MS),
       });
       this.#accepted(sent);
-      return operation;
     } catch (problem) {
       this.#unanswered = problem.isUnanswered ? { text, key } : null;
       if (problem.status === 409) await this.#catchUp();

@@ -6,6 +6,7 @@ import { button } from "./basics.js";
 export function confirmed(question, details, verb) {
   const dialog = document.querySelector("dialog");
   dialog.returnValue = "";
+  dialog.replaceChildren(); // Text that was selected in the last question would stay.
   draw(dialog, [
     h("h2", { id: "question" }, question),
     details,

@@ -6,6 +6,8 @@ import { ago, brief, counted, duration, number } from "../lib/words.js";
 import { badge, button, card, empty, loaded, sentence, table, unavailable } from "./basics.js";
 
 const MAX_PIPS = 32;
+/** That explains a missing share, but never a missing amount. */
+const NO_LIMIT = /it has no limit for \w+(; |$)/g;
 const STEPS = {
   prepare: "Preparing the release",
   command: "Running the release command",
@@ -68,7 +70,7 @@ function copyTable({ replicas, observations }) {
           `${number(amount)} ${unit}`,
           share !== null && h("p.muted", `${number(share)}% of its limit`),
         ]
-      : [unavailable(), reason && h("p.muted", sentence(reason))];
+      : [unavailable(), reason && h("p.muted", sentence(reason.replace(NO_LIMIT, "")))];
   const cpu = ({ sample: s }) => use(s.cpu_millicores, "millicores", s.cpu_percent, s.unavailable);
   const memory = ({ sample: s }) => use(s.memory_mb, "MiB", s.memory_percent, s.unavailable);
   const age = ({ sample: s }) => [

@@ -21,6 +21,8 @@ export function typed(value) {
 export function fieldsOf(draft, current) {
   const value = (field) => draft.edits.get(field) ?? valueAt(current, field);
 
+  const isRefused = (prefix) => draft.problem?.errors.some(({ field }) => field.startsWith(prefix));
+
   function control(tag, field, read, props, ...children) {
     const common = {
       id: field,
@@ -60,8 +62,7 @@ export function fieldsOf(draft, current) {
     check: ticked(null),
     toggle: ticked("switch"),
     /** For a group of fields that matters only if `condition` holds. An error is never hidden. */
-    shows: (condition, prefix) =>
-      Boolean(condition || draft.problem?.errors.some((error) => error.field.startsWith(prefix))),
+    shows: (condition, ...prefixes) => condition || prefixes.some(isRefused),
     number(field, label, unit, text, placeholder) {
       const props = { inputmode: "decimal", autocomplete: "off", placeholder };
       const input = control("input", field, "value", {
@@ -85,10 +86,12 @@ export function fieldsOf(draft, current) {
 export function form(draft, verb, submit, ...content) {
   const isIdle = !draft.edits.size || draft.isSending;
   async function onsubmit(event) {
+    const { target } = event;
     event.preventDefault();
     if (!draft.edits.size || draft.isSending) return;
     await submit();
-    requestAnimationFrame(() => event.target.querySelector("[aria-invalid]")?.focus());
+    if (draft.problem) requestAnimationFrame(() => target.querySelector("[aria-invalid]")?.focus());
+    else scrollTo(0, 0); // To its operation.
   }
   const label = draft.problem?.isUnanswered ? "Try again" : verb;
   const footer = h(

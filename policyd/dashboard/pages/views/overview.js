@@ -7,7 +7,7 @@ import { look } from "../lib/resources.js";
 import { changing } from "../lib/screen.js";
 import { ago, brief, capital, counted, duration, number, percent, sum } from "../lib/words.js";
 import { badge, choice, empty, figures, heading, icon, loaded } from "../parts/basics.js";
-import { savings, sentence, serviceLink, unavailable } from "../parts/basics.js";
+import { phrase, savings, sentence, serviceLink, unavailable } from "../parts/basics.js";
 import { measure, rangeChoice, rangeFor, rangeLabel, strip } from "../parts/timeline.js";
 import { wakeList } from "../parts/wakes.js";
 
@@ -29,7 +29,7 @@ let unfolded = null;
 
 export function overview() {
   const rows = [...live.rows.values()];
-  if (!live.isComplete) return [heading("Services"), h("p.loading", "Loading…")];
+  if (!live.isComplete && !rows.length) return [heading("Services"), h("p.loading", "Loading…")];
   if (!rows.length) return [heading("Services"), h("div.card", noServices())];
   const range = rangeFor(rows);
   const shown = rows.filter(FILTERS[filter]).filter(matches).sort(byProject);
@@ -83,7 +83,7 @@ function totals(rows, range) {
     ],
     [`Not running, last ${rangeLabel(range)}`, [resting, known > 0 && h("small", " of the time")]],
     ["Memory saved so far", savers.length ? savings(saved) : unavailable()],
-    ["Median of the last wakes", wakes.length ? brief(median) : h("small", "No wakes yet")],
+    ["Median last wake", wakes.length ? brief(median) : h("small", "No wakes yet")],
   ]);
 }
 
@@ -106,7 +106,7 @@ function toolbar(rows, range) {
 function list(rows, range) {
   const period = Math.floor(now() / (rows.length > MANY ? REDRAW_OF_MANY_SECONDS : 1));
   const item = (row) =>
-    row.name === unfolded || row.sleeps_at
+    row.name === unfolded?.name || row.sleeps_at
       ? service(row, range)
       : remembered(row, `${range} ${period}`, () => service(row, range));
   const titles = ["Service", "State, and why", "Last woken by", `Awake, last ${rangeLabel(range)}`];
@@ -116,7 +116,7 @@ function list(rows, range) {
       { "aria-hidden": true },
       titles.map((title) => h("span", title)),
     ),
-    h("ul.services", { "data-services": rows.length }, rows.map(item)),
+    h("ul.services", { "data-services": live.isComplete && rows.length }, rows.map(item)),
   ];
 }
 
@@ -147,14 +147,15 @@ function service(row, range) {
       lastWake(row),
       strip(row.timeline, range),
     ),
-    name === unfolded && h("div.unfolded", latestWakes(name)),
+    name === unfolded?.name && h("div.unfolded", latestWakes(name)),
   );
 }
 
 /** The countdown in `why` is as old as the row. */
-function reason({ why, sleeps_at, warnings }) {
+function reason({ why, sleeps_at, warnings, kept_by }) {
   if (!sleeps_at || warnings.length) return sentence(why);
-  return `Sleeps in ${duration(sleeps_at - now())} unless traffic comes`;
+  const countdown = `Sleeps in ${duration(sleeps_at - now())}`;
+  return kept_by ? [`${countdown}; kept awake by `, phrase(kept_by)] : countdown;
 }
 
 function lastWake({ name, last_wake: wake }) {
@@ -163,8 +164,8 @@ function lastWake({ name, last_wake: wake }) {
     wake.outcome === "ready" ? `in ${brief(wake.seconds)}` : wake.outcome.replace("_", " ");
   const props = {
     title: wake.cause,
-    "aria-expanded": String(name === unfolded),
-    onclick: changing(() => (unfolded = name === unfolded ? null : name)),
+    "aria-expanded": String(name === unfolded?.name),
+    onclick: changing(() => (unfolded = name === unfolded?.name ? null : { name })),
   };
   return h(
     "button.woken",
@@ -177,5 +178,5 @@ function lastWake({ name, last_wake: wake }) {
 
 function latestWakes(name) {
   const latest = look(path`services/${name}/wakes?limit=3`, 2);
-  return loaded(latest, ({ wakes }) => wakeList(wakes, wakes[0]?.id));
+  return loaded(latest, ({ wakes }) => wakeList(wakes, (unfolded.openId ??= wakes[0]?.id)));
 }

@@ -64,7 +64,7 @@ export function servicePage(name) {
     const { data } = look(path`projects/${name}/scaling`);
     if (!data?.operation || (data.operation.finished_at && tab !== "settings")) return null;
     const cancel = (id) => post("cancel", path`projects/${name}/operations/${id}/cancel`);
-    return h("section.card.progress", { "aria-label": "Operation" }, operationView(data, cancel));
+    return h("section.card", { "aria-label": "Operation" }, operationView(data, cancel));
   }
 
   function describe(wanted) {

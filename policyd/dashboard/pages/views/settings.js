@@ -87,8 +87,7 @@ function copies({ value, shows, toggle, check, number }) {
     number("copies", "Copies", "copies"),
     toggle("policy.enabled", "Scale automatically", "By what the copies use, within your bounds."),
     isOn && check("policy.horizontal", "Add and remove copies"),
-    (shows(isOn && value("policy.horizontal"), "policy.min_") ||
-      shows(false, "policy.max_copies")) && [
+    shows(isOn && value("policy.horizontal"), "policy.min_copies", "policy.max_copies") && [
       number("policy.min_copies", "Fewest", "copies"),
       number("policy.max_copies", "Most", "copies"),
       number("policy.target_concurrency", "Target for each copy", "requests", null, "by CPU alone"),
@@ -99,7 +98,11 @@ function copies({ value, shows, toggle, check, number }) {
         "Grow memory and CPU",
         "A copy that cannot grow in place is replaced.",
       ),
-    shows(isOn && value("policy.vertical"), "policy.max_") && [
+    shows(
+      isOn && value("policy.vertical"),
+      "policy.max_memory_mb",
+      "policy.max_cpu_millicores",
+    ) && [
       number("policy.max_memory_mb", "Most memory", "MiB", null, "does not grow"),
       number("policy.max_cpu_millicores", "Most CPU", "millicores", null, "does not grow"),
     ],

@@ -33,7 +33,7 @@ export function signInPage() {
     h("img", { src: "icon.svg", alt: "", width: 40, height: 40 }),
     h("h1", hasEnded ? "Your session has ended" : "Sign in to Wakegate"),
     problemNotice(problem),
-    h("p.muted", "Run this where Wakegate runs, and open the link that it prints."),
+    h("p.muted", "Run this on the server, and open the link it prints."),
     h("pre", "wakegate dashboard"),
     h(
       "form",

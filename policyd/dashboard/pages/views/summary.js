@@ -81,7 +81,10 @@ function keepers({ name, state, since, sleeps_at, keepers: all }) {
     return h("p.muted", `Nothing: it ${state === "failed" ? "has failed" : span}.`);
   }
   const keeper = ({ kind, text, call, seconds }) => {
-    const what = call && kind === "latest" ? callView(call) : h("p.cause", phrase(text));
+    const what =
+      call && kind === "latest"
+        ? callView(call)
+        : h("p.cause", phrase(kind === "dependant" ? text : capital(text)));
     return h(
       "li",
       h("div.grow", what),
