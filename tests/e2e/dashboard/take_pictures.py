@@ -13,9 +13,9 @@ from tests.e2e.dashboard.visitor import launched
 from tests.support.installation import Installation
 
 DOCS = Path(__file__).parents[3] / "docs"
-SECONDS = 300
+SECONDS = 290
 VISITS = {  # Each service's request, and the mean time between two of them.
-    "api": ("GET /v1/orders", 3),
+    "api": ("GET /health", 1),
     "blog": ("GET /feed.xml", 45),
     "docs": ("GET /guide/install", 30),
     "shop": ("GET /cart", 35),
@@ -24,50 +24,51 @@ VISITS = {  # Each service's request, and the mean time between two of them.
 
 
 def declare(wakegate):
-    idle, size = {"idle_seconds": 10}, {"memory_mb": 512}
-    wakegate.add("shop-db", protocol="tcp", idle=idle, **size)
+    keys = {"idle": {"idle_seconds": 10}, "memory_mb": 512}
+    wakegate.add("shop-db", protocol="tcp", **keys)
     for name in VISITS:
-        wakegate.add(name, hosts=[f"{name}.example.com"], idle=idle, **size)
+        wakegate.add(name, hosts=[f"{name}.example.com"], **keys)
     wakegate.config["services"]["shop"]["depends_on"] = ["shop-db"]
 
 
-def visit(wakegate, name):
-    method, path = VISITS[name][0].split()
+def visit(wakegate, name, request):
+    method, path = request.split()
     curl = ["curl", "-fsS", "--noproxy", "*", "-X", method, "-H", f"Host: {name}.example.com"]
     url = f"http://127.0.0.1:{wakegate.port}{path}"
     subprocess.run([*curl, url], check=True, stdout=subprocess.DEVNULL)
 
 
-def send_traffic(wakegate, seconds):
+def send_traffic(wakegate):
     chance = random.Random(4)
-    for _ in range(seconds):
-        for name, (_, period) in VISITS.items():
+    for _ in range(SECONDS):
+        for name, (request, period) in VISITS.items():
             if chance.random() < 1 / period:
-                visit(wakegate, name)
+                visit(wakegate, name, request)
         time.sleep(1)
-    visit(wakegate, "shop")
-    time.sleep(3)
 
 
-def photograph(link):
-    with launched() as browser:
-        page = browser.new_page(viewport={"width": 1240, "height": 600})
-        page.goto(link)
-        page.get_by_role("button", name="5 min", exact=True).click()
-        page.locator("[data-service=shop] button").click()
-        page.locator(".waterfall").first.wait_for()
-        page.mouse.move(0, 0)
-        page.screenshot(path=DOCS / "dashboard.png", full_page=True, animations="disabled")
-        page.emulate_media(color_scheme="dark")
-        page.get_by_role("link", name="shop", exact=True).click()
-        page.locator(".waterfall").first.wait_for()
-        page.set_viewport_size({"width": 1240, "height": 960})
-        page.screenshot(path=DOCS / "dashboard-service.png", animations="disabled")
+def photograph(wakegate, browser):
+    page = browser.new_page(viewport={"width": 1240, "height": 1020})
+    page.goto(wakegate.cli("dashboard").stdout.strip())
+    page.get_by_role("button", name="5 min", exact=True).click()
+    visit(wakegate, "api", "GET /health")
+    visit(wakegate, "shop", "GET /cart")
+    visit(wakegate, "shop", "POST /checkout")
+    time.sleep(2)
+    page.locator("[data-service=shop] button").click()
+    page.locator(".waterfall").first.wait_for()
+    page.mouse.move(0, 0)
+    page.screenshot(path=DOCS / "dashboard.png", animations="disabled")
+    page.emulate_media(color_scheme="dark")
+    page.get_by_role("link", name="shop", exact=True).click()
+    page.get_by_role("timer").wait_for()
+    page.locator(".waterfall").first.wait_for()
+    page.screenshot(path=DOCS / "dashboard-service.png", animations="disabled")
 
 
 if __name__ == "__main__":
-    with closing(Installation()) as installation:
+    with closing(Installation()) as installation, launched("--disable-lcd-text") as chromium:
         declare(installation)
         installation.run()
-        send_traffic(installation, SECONDS)
-        photograph(installation.cli("dashboard").stdout.strip())
+        send_traffic(installation)
+        photograph(installation, chromium)

@@ -20,14 +20,14 @@ LOOPBACK_ONLY = [
 
 
 @contextmanager
-def launched():
+def launched(*flags):
     chromium = require("chromium")
     if not playwright:
         lacking("playwright is not installed")
     playwright.expect.set_options(timeout=BACKSTOP_MS)
     with (
         playwright.sync_playwright() as driver,
-        driver.chromium.launch(executable_path=chromium, args=LOOPBACK_ONLY) as browser,
+        driver.chromium.launch(executable_path=chromium, args=[*LOOPBACK_ONLY, *flags]) as browser,
     ):
         yield browser
 

@@ -34,8 +34,8 @@ export function keepOpen(route, { onOpen, onText, onEnd, silenceMs }) {
     }
     if (own !== attempt) return;
     release();
-    onEnd(problem);
     timer = setTimeout(open, RETRY_MS[failures++] ?? RETRY_MS.at(-1));
+    onEnd(problem); // Last, since it may close the stream for good.
   }
 
   function release() {

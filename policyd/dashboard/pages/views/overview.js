@@ -154,7 +154,7 @@ function service(row, range) {
 /** The countdown in `why` is as old as the row. */
 function reason({ why, sleeps_at, warnings, kept_by }) {
   if (!sleeps_at || warnings.length) return sentence(why);
-  const countdown = `Sleeps in ${duration(sleeps_at - now())}`;
+  const countdown = `Sleeps in ${duration(Math.ceil(sleeps_at - now()))}`;
   return kept_by ? [`${countdown}; kept awake by `, phrase(kept_by)] : countdown;
 }
 
