@@ -23,6 +23,7 @@ class _Reading(NamedTuple):
     in_flight: int
     desired: int
     copies: tuple[Phase, ...]
+    has_gateway: bool
 
 
 _shared_reading = lru_cache(maxsize=64)(_Reading)
@@ -79,15 +80,17 @@ class Sheet:
         return parts
 
     def _read(self, name: str) -> None:
-        reading, before = self._reading(name), self._readings.pop(name, None)
+        reading, before = self._reading(name), self._readings.get(name)
         self._unread.discard(name)
-        if not (reading or before):
+        if reading == before:
             return
         row = self._rows[key := folded(name)]
         self._unwritten.add(key)
         if reading:
             self._readings[name] = reading
             row.readings[reading] += 1
+        else:
+            del self._readings[name]
         if before:
             row.readings -= Counter([before])
         if not row.readings:
@@ -97,23 +100,23 @@ class Sheet:
                 lines.pop(key, None)
 
     def _reading(self, name: str) -> _Reading | None:
+        """It settles nothing, which other onlookers would take for news."""
         service = self._services.by_name.get(name)
-        if not service or not service.facts.settings:
+        if not service or not service.facts.settings or not (state := service.facts.state):
             return None
-        state, traffic = service.settle().state, service.traffic
+        traffic, has_gateway = service.traffic, bool(self._services.roster.connected)
         phases = tuple(copy.phase for copy in service.facts.copies)
         in_flight, desired = sum(traffic.in_flight.values()), service.settings.copy_count
-        return _shared_reading(state, traffic.held, in_flight, desired, phases)
+        return _shared_reading(state, traffic.held, in_flight, desired, phases, has_gateway)
 
     def _write(self, name: str) -> None:
         self._unwritten.discard(name)
         if row := self._rows.get(name):
-            in_sight = bool(self._services.roster.connected)
-            for family, lines in _lines(label("service", name), row, in_sight).items():
+            for family, lines in _lines(label("service", name), row).items():
                 self._text[family][name] = lines.encode()
 
 
-def _lines(whose: str, row: _Row, traffic_in_sight: bool) -> dict[Family, str]:
+def _lines(whose: str, row: _Row) -> dict[Family, str]:
     def by(family: Family, name: str, counts: dict[str, int]) -> str:
         return "".join(family.line(n, whose, label(name, key)) for key, n in counts.items())
 
@@ -127,11 +130,12 @@ def _lines(whose: str, row: _Row, traffic_in_sight: bool) -> dict[Family, str]:
         desired += services * reading.desired
         for phase in reading.copies:
             copies[phase] += services
+    known = all(reading.has_gateway for reading in row.readings)
     outcomes = dict.fromkeys(families.OUTCOMES, 0) | (row.outcomes or {})
     return {
         families.STATE: by(families.STATE, "state", states),
-        families.HELD: families.HELD.line(held, whose) if traffic_in_sight else "",
-        families.IN_FLIGHT: families.IN_FLIGHT.line(in_flight, whose) if traffic_in_sight else "",
+        families.HELD: families.HELD.line(held, whose) if known else "",
+        families.IN_FLIGHT: families.IN_FLIGHT.line(in_flight, whose) if known else "",
         families.COPIES: by(families.COPIES, "phase", copies),
         families.DESIRED: families.DESIRED.line(desired, whose),
         families.SERVICE_WAKES: by(families.SERVICE_WAKES, "outcome", outcomes),

@@ -62,16 +62,21 @@ async def test_previews_share_the_series_of_their_project_and_take_them_along_at
         assert not [key for key in await read(sheet) if "app.*" in key]
 
 
-async def test_a_scrape_looks_only_at_the_services_that_have_changed(autojump_clock):
+async def test_a_scrape_is_no_news_to_other_onlookers(autojump_clock):
     async with watched(several(app={}, other={})) as (site, sheet):
-        await read(sheet)
         await site.request()
         await trio.sleep(5)
-        settled = []
-        site.projects.world.onlookers.append(lambda facts: settled.append(facts.name))
-        await sheet.text(Pace(Rush()))
-        await sheet.text(Pace(Rush()))
-        assert settled == ["app"]
+        told = []
+        site.projects.world.onlookers.append(told.append)
+        assert (await read(sheet))["service_state app awake"] == 1
+        assert not told
+
+
+async def test_traffic_is_absent_while_no_gateway_is_connected(autojump_clock):
+    async with watched(several(app={})) as (site, sheet):
+        assert (await read(sheet))["service_held app"] == 0
+        site.roster.leave(site.gateway.name)
+        assert not {"service_held app", "service_in_flight app"} & (await read(sheet)).keys()
 
 
 async def test_only_wakes_that_ended_ready_are_timed_and_a_bucket_includes_its_bound(
