@@ -19,7 +19,7 @@ def taken_ports(settings: Settings, in_force: Settings | None = None) -> list[st
                 trial.bind(address)
         except OSError as error:
             # The gateway may have rights that we lack, and one of us may be on the port.
-            excused = error.errno == errno.EACCES and key not in ("api.listen", "control.listen")
+            excused = error.errno == errno.EACCES and address not in _own(settings)
             if not excused and address.port not in ours:
                 problems.append(f"cannot listen on {address} ({key}): {error.strerror}")
     return problems
@@ -27,6 +27,10 @@ def taken_ports(settings: Settings, in_force: Settings | None = None) -> list[st
 
 def _listeners(settings: Settings) -> dict[Address, str]:
     metrics = dict.fromkeys(settings.gateway.metrics, "gateway.metrics")
+    return settings.entrances | metrics | _own(settings)
+
+
+def _own(settings: Settings) -> dict[Address, str]:
     own = dict.fromkeys(settings.api.listen, "api.listen")
-    own |= dict.fromkeys(settings.control.listen, "control.listen")
-    return settings.entrances | metrics | own
+    own |= dict.fromkeys(settings.api.metrics, "api.metrics")
+    return own | dict.fromkeys(settings.control.listen, "control.listen")

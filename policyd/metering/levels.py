@@ -3,11 +3,10 @@
 from msgspec.structs import replace
 
 from policyd.lifecycle.facts import CopyFacts, Facts
-from policyd.lifecycle.phases import DORMANT, LEAVING, Phase
+from policyd.lifecycle.phases import DORMANT, LEAVING, SERVING, Phase
 from policyd.metering.accounts import Level
 from policyd.metering.prices import Prices
 
-_SERVING = frozenset({Phase.READY, Phase.CHECKING, Phase.SEALING, Phase.VETTING})
 _FROZEN_OR_NOT = LEAVING | {Phase.ADOPTING}
 
 
@@ -25,7 +24,7 @@ def level_of(facts: Facts, before: Level, prices: Prices) -> Level:
             frozen.append(copy.id)
         else:
             running.append((copy.id, prices.of(copy.demand) if settings.plan else 0))
-            ready |= copy.phase in _SERVING
+            ready |= copy.phase in SERVING
     started = before.started or ready
     has_room = settings.reserves and not (facts.closed or facts.unreserved)
     reserved = started and settings.tier == "production" and has_room
