@@ -3,8 +3,6 @@
 import sqlite3
 from pathlib import Path
 
-from policyd.store import history_tables, session_tables
-
 # Append only: a folder made by any released version must open in every later one.
 MIGRATIONS = [
     """
@@ -81,7 +79,18 @@ MIGRATIONS = [
     CREATE TABLE fleet_hosts (id TEXT PRIMARY KEY, host TEXT NOT NULL);
     CREATE TABLE fleet_history (serial INTEGER PRIMARY KEY, at REAL NOT NULL, text TEXT NOT NULL);
     """,
-    history_tables.TABLES + session_tables.TABLES,
+    """
+    CREATE TABLE wakes (id INTEGER PRIMARY KEY, service TEXT NOT NULL, wake TEXT NOT NULL);
+    CREATE INDEX wakes_by_service ON wakes (service, id);
+    CREATE TABLE tracks (service TEXT PRIMARY KEY, open INTEGER NOT NULL, track TEXT NOT NULL);
+    CREATE TABLE sessions (
+        hash TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        token_hash TEXT,
+        expires_at REAL NOT NULL,
+        port INTEGER
+    );
+    """,
 ]
 
 
