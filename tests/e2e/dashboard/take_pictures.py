@@ -13,7 +13,7 @@ from tests.e2e.dashboard.visitor import launched
 from tests.support.installation import Installation
 
 DOCS = Path(__file__).parents[3] / "docs"
-SECONDS = 290
+SECONDS = 300
 VISITS = {  # Each service's request, and the mean time between two of them.
     "api": ("GET /health", 1),
     "blog": ("GET /feed.xml", 45),
@@ -72,3 +72,4 @@ if __name__ == "__main__":
         installation.run()
         send_traffic(installation)
         photograph(installation, chromium)
+    subprocess.run(["optipng", "-quiet", *DOCS.glob("dashboard*.png")], check=True)
