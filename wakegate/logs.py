@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from wakegate import journald
 from wakegate.failures import BadInput, Failure
 from wakegate.log_arguments import FORMAT_VARIABLE, FORMATS
+from wakegate.outlet import unblocked
 from wakegate.terminal import printable
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ def logging_as(role: str, chosen: str | None = None) -> Iterator[None]:
         os.environ[FORMAT_VARIABLE] = chosen  # For every process that this one starts.
     if (os.environ.get(FORMAT_VARIABLE) or "text") not in FORMATS:
         raise BadInput(f"${FORMAT_VARIABLE}: allowed {' or '.join(FORMATS)}")
+    sys.stderr = unblocked(sys.stderr)  # For tracebacks and last words too.
     handler = logging.StreamHandler()
     handler.setFormatter(_formatter(role))
     logging.basicConfig(level=logging.INFO, handlers=[handler])

@@ -1,11 +1,8 @@
 """Gathers the passages that end, and makes their lines once the replies have gone out."""
 
-import logging
-import sys
 import time
 from asyncio import AbstractEventLoop, TimerHandle
 from collections.abc import Callable
-from typing import TextIO, cast
 
 from gateway.access_log.lines import as_json, as_text
 from gateway.access_log.spool import Spool
@@ -29,14 +26,11 @@ class Recorder:
         self._spool = Spool(path, drop)
         self._gathered: list[Passage] = []
         self._timer: TimerHandle | None = None
-        if not path:  # Or the worker's next message would wait for a pipe that we have filled.
-            _send_log_to(cast(TextIO, self._spool))
         tell_ends_to(self._gather)
 
     def close(self, patience: float) -> None:
         tell_ends_to(None)
         self._flush()
-        _send_log_to(sys.stderr)
         self._spool.close(patience)
 
     def _gather(self, passage: Passage) -> None:
@@ -53,9 +47,3 @@ class Recorder:
         if gathered:
             epoch = time.time() - time.monotonic()
             self._spool.put(b"".join([self._prefix + self._line(each, epoch) for each in gathered]))
-
-
-def _send_log_to(stream: TextIO) -> None:
-    for handler in logging.getLogger().handlers:
-        if isinstance(handler, logging.StreamHandler):
-            handler.setStream(stream)

@@ -34,10 +34,6 @@ class Spool:
                 self._size += len(lines)
                 self._changed.notify()
 
-    def write(self, text: str) -> None:
-        """For a handler of `logging`."""
-        self.put(text.encode(errors="backslashreplace"))
-
     def close(self, patience: float) -> None:
         """What it has is still written, for as long as the process lives."""
         with self._changed:

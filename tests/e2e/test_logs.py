@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import httpx
 
@@ -71,13 +72,13 @@ def test_a_remote_gateway_keeps_the_lines_in_its_own_log(wakegate):
     assert not file.exists()
 
 
-def test_a_log_that_nobody_reads_holds_no_request_up_and_its_losses_are_counted(wakegate):
+def test_a_log_that_nobody_reads_holds_no_wake_up_and_its_losses_are_counted(wakegate):
     port = free_port()
     wakegate.config["gateway"] |= {"access_log": True, "metrics": f"127.0.0.1:{port}"}
     app = wakegate.add()
     wakegate.write()
-    policyd = wakegate.start("policyd")
     unread, pipe = os.pipe()
+    policyd = wakegate.start("policyd", stderr=pipe)
     wakegate.start("gateway", stderr=pipe)
 
     def dropped():
@@ -90,9 +91,15 @@ def test_a_log_that_nobody_reads_holds_no_request_up_and_its_losses_are_counted(
             client.sendall(stray)
             next(line for line in replies if line.startswith(b"404"))
     until(dropped)
-    policyd.send_signal(signal.SIGTERM)  # The worker has something to say of that.
+    with Path(f"/proc/self/fd/{pipe}").open("wb", 0) as brim:  # No room for a short message either.
+        os.set_blocking(brim.fileno(), False)
+        while brim.write(b"\n"):
+            pass
+    policyd.send_signal(signal.SIGTERM)  # Every process has something to say of these.
     policyd.wait()
-    wakegate.start("policyd")
+    wakegate.start("policyd", stderr=pipe)
+    wakegate.cli("gateway", "--upgrade")
+    wakegate.reload()
     assert app.request().status == 200
     os.close(unread)
     os.close(pipe)

@@ -5,6 +5,7 @@ policyd reads the file, so that this process stays small: it loads neither daemo
 
 import logging
 import shlex
+import sys
 from argparse import Namespace
 from contextlib import suppress
 
@@ -14,9 +15,10 @@ from wakegate.daemon import Manager
 from wakegate.endpoints import Local
 from wakegate.failures import BadInput, Failure, Unreachable
 from wakegate.logs import is_json, logging_as
+from wakegate.outlet import unblocked
 from wakegate.state import StateFolder
 from wakegate.supervision.supervisor import Supervisor
-from wakegate.terminal import drop_unwritten, printable
+from wakegate.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +86,4 @@ def _print_banner(status: Document, state_flag: str) -> None:
         f"`wakegate why NAME{state_flag}` explains a service's state,"
         f" and `wakegate logs NAME{state_flag}` shows its output."
     )
-    try:
-        print(*map(printable, lines), sep="\n", flush=True)
-    except BrokenPipeError:  # A reader that has gone is no reason to stop serving.
-        drop_unwritten()
+    unblocked(sys.stdout).write("".join(f"{printable(line)}\n" for line in lines))
