@@ -25,6 +25,11 @@ def taken_ports(settings: Settings, in_force: Settings | None = None) -> list[st
     return problems
 
 
+def claimant(settings: Settings, port: int) -> str | None:
+    """The key that gives this port to the gateway or policyd, whether or not it is open now."""
+    return next((key for at, key in _listeners(settings).items() if at.port == port), None)
+
+
 def _listeners(settings: Settings) -> dict[Address, str]:
     metrics = dict.fromkeys(settings.gateway.metrics, "gateway.metrics")
     return settings.entrances | metrics | _own(settings)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import socket
 import ssl
 from collections.abc import Callable
@@ -131,6 +132,10 @@ def _host_to_call(listened: str, files: TlsFiles) -> str:
 def listening(address: Address) -> trio.socket.SocketType:
     both = not address.host and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in address.host else socket.AF_INET
-    return trio.socket.from_stdlib_socket(
-        socket.create_server(address, family=family, dualstack_ipv6=both)
-    )
+    try:
+        listener = socket.create_server(address, family=family, dualstack_ipv6=both)
+    except OSError as error:
+        if error.errno and error.errno > 0:  # Python adds the address, as a repr.
+            error.strerror = os.strerror(error.errno)
+        raise
+    return trio.socket.from_stdlib_socket(listener)

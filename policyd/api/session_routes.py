@@ -60,7 +60,10 @@ def add_session_routes(app: FastAPI, parts: Parts) -> None:
         caller.refuse_session("make a link")
         origin, port = None, body.port if body else None
         if request.scope.get("own_socket"):
-            if port or not (origin := await parts.listeners.origin()):
+            origin = await parts.listeners.origin()
+            if origin == f"http://{LOOPBACK}:{port}":  # It is open already, and stays so.
+                port = None
+            elif port or not origin:
                 port = door.open(port)
                 origin = f"http://{LOOPBACK}:{port}"
         elif port:

@@ -26,11 +26,15 @@ REPEAT_SECONDS = 1
 """For a board of one service."""
 REVISIT_SECONDS, MAX_REVISITS = 2, 10
 """Some rows age with no event, as "it sleeps in 40 s" does. So many are looked at in a round."""
+SWEEP_SECONDS, MAX_SWEPT = 5, AT_ONCE
+"""Likewise those at rest, which not every change stirs: a certificate expires, a port is taken."""
 
 
 @dataclass(eq=False)
 class Viewer:
+    shown: set[str] = field(default_factory=set)
     unsent: set[str] = field(default_factory=set)
+    """Each is on the board or in `shown`, however long the viewer does not read."""
     bell: Bell = field(default_factory=Bell)
 
 
@@ -52,7 +56,8 @@ class Board:
         self._caller = replace(caller, secret="")  # It outlasts its first viewer.
         self._entries: dict[str, _Entry] = {}
         self._ageing: dict[str, float] = {}
-        """When each was last looked at, the earliest first."""
+        self._resting: dict[str, float] = {}
+        """Both tell when each was last looked at, the earliest first."""
         self._approvals = Counter[str]()
 
     def names(self) -> list[str]:
@@ -61,10 +66,11 @@ class Board:
     def take(self, names: list[str], viewer: Viewer) -> dict[str, Any]:
         """The fields of a line that tells of them."""
         viewer.unsent.difference_update(names)
-        told = {
-            "services": [self._entries[name].row for name in names if name in self._entries],
-            "removed": [name for name in names if name not in self._entries],
-        }
+        kept = {name: self._entries[name].row for name in names if name in self._entries}
+        removed = [name for name in names if name not in kept]
+        viewer.shown.update(kept)
+        viewer.shown.difference_update(removed)
+        told = {"services": [*kept.values()], "removed": removed}
         return {key: some for key, some in told.items() if some}
 
     async def make(self, names: list[str], patience: float) -> float:
@@ -77,7 +83,9 @@ class Board:
         asked = {name for name, _ in approvals.items() ^ self._approvals.items()}
         before = self.heading
         await self.head(approvals)
-        names = [*filter(self._shows, {*stirred, *asked, *self._aged()})]
+        aged = _due(self._ageing, REVISIT_SECONDS, MAX_REVISITS)
+        swept = _due(self._resting, SWEEP_SECONDS, MAX_SWEPT)
+        names = [*filter(self._shows, {*stirred, *asked, *aged, *swept})]
         patience = await self._look(names, patience)
         entry = self._entries.get(self._service or "")
         if entry and entry.made_at <= trio.current_time() - REPEAT_SECONDS:
@@ -108,10 +116,6 @@ class Board:
     def _shows(self, name: str) -> bool:
         return self._service in (None, name) and self._caller.sees(name)
 
-    def _aged(self) -> Iterable[str]:
-        since, ageing = trio.current_time() - REVISIT_SECONDS, self._ageing
-        return islice(takewhile(lambda name: ageing[name] <= since, ageing), MAX_REVISITS)
-
     async def _look(self, names: list[str], patience: float, anew: bool = False) -> float:
         for first in range(0, len(names), AT_ONCE):
             patience = await self._stirrings.calm(patience)
@@ -121,6 +125,7 @@ class Board:
             found, sight = {v.name: v for v in status.services}, Sight(self._parts, self._caller)
             for name in some:
                 self._ageing.pop(name, None)
+                self._resting.pop(name, None)
                 if name in found:
                     self._enter(found[name], sight, anew)
                 elif self._entries.pop(name, None):
@@ -138,9 +143,17 @@ class Board:
         if self._service and name in self._parts.definitions.services.settings.services:
             self._parts.automation.sample(name)
         at_rest = view.state in (State.ASLEEP, State.STOPPED) and not view.copies
-        if not at_rest or view.warnings or standing.operation:
-            self._ageing[name] = now
+        ages = not at_rest or view.warnings or standing.operation
+        (self._ageing if ages else self._resting)[name] = now
 
     def _tell_of(self, name: str) -> None:
         for viewer in self.viewers:
-            viewer.unsent.add(name)
+            if name in self._entries or name in viewer.shown:
+                viewer.unsent.add(name)
+            else:
+                viewer.unsent.discard(name)
+
+
+def _due(looked_at: dict[str, float], seconds: float, most: int) -> Iterable[str]:
+    since = trio.current_time() - seconds
+    return islice(takewhile(lambda name: looked_at[name] <= since, looked_at), most)

@@ -7,6 +7,7 @@ import trio
 from policyd.api.listeners import Listeners, listening
 from policyd.dashboard.sessions import Sessions
 from policyd.lifecycle.verbs import Refused
+from policyd.ports import claimant
 from policyd.projects.projects import Projects
 from policyd.store import StoreError
 from policyd.tokens import Tokens
@@ -24,6 +25,7 @@ class Door:
         self.sessions = Sessions(projects.world.journal, tokens)
         self.ports: list[int] = []
         self._listeners, self._nursery = listeners, projects.world.nursery
+        self._services = projects.services
 
     async def run(self) -> None:
         """Opens the ports that were open before a restart."""
@@ -44,6 +46,8 @@ class Door:
             if port in (None, already):
                 return already
         address = Address(LOOPBACK, port or 0)
+        if port and (key := claimant(self._services.settings, port)):
+            raise Refused(f"cannot listen on {address}: the port is that of {key}")
         try:
             listener = listening(address)
         except OSError as error:

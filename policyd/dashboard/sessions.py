@@ -56,9 +56,14 @@ class Sessions:
         with self._journal.transaction():
             self.end(by)
             self._journal.run(
-                "DELETE FROM sessions WHERE expires_at <= ? OR hash IN (SELECT hash FROM sessions"
+                "DELETE FROM sessions WHERE expires_at <= ?"
+                " OR token_hash IS NOT NULL AND token_hash NOT IN (SELECT hash FROM tokens)",
+                now,
+            )
+            self._journal.run(
+                "DELETE FROM sessions WHERE hash IN (SELECT hash FROM sessions"
                 " WHERE kind = ? AND token_hash IS ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-                *(now, kind, token_hash, MAX_OF_A_KIND - 1),
+                *(kind, token_hash, MAX_OF_A_KIND - 1),
             )
             row = hashed(secret), kind, token_hash, expires_at, port
             self._journal.run("INSERT INTO sessions VALUES (?, ?, ?, ?, ?)", *row)

@@ -14,7 +14,7 @@ import trustme
 from policyd.dashboard.files import FOLDER
 from policyd.tokens import Grant
 from tests.e2e.api import bearer, change, make_token, ok, outcome, problem, restart, run_policyd
-from tests.support.ports import free_port
+from tests.support.ports import accepts, free_port
 from tests.support.service import CLIENT_SECONDS
 from tests.support.waiting import until
 
@@ -136,7 +136,9 @@ def test_the_link_names_the_apis_own_port_the_url_or_the_port_asked_for(wakegate
     run_policyd(wakegate)
     assert urlsplit(link(wakegate)).port == listened
     with socket.create_server(("127.0.0.1", asked)):
-        assert "already in use" in wakegate.cli("dashboard", "--port", asked, code=1).stderr
+        said = wakegate.cli("dashboard", "--port", asked, code=1).stderr
+    assert said == f"wakegate: cannot listen on 127.0.0.1:{asked}: Address already in use\n"
+    assert urlsplit(wakegate.cli("dashboard", "--port", listened).stdout).port == listened
     printed = json.loads(wakegate.cli("dashboard", "--port", asked, "--json").stdout)["url"]
     assert urlsplit(printed).port == asked and signed_in(browser(printed))
     url, secret = f"http://localhost:{listened}", make_token(wakegate, "owner")["secret"]
@@ -193,3 +195,15 @@ def test_a_projects_overview_follows_it_and_tells_of_no_other(wakegate):
         problem(wakegate.api.post("services/app/wake"), 409)
         first(lines, lambda line: "depends on another project" in str(line))
     assert "cellar" not in str(told) and "private" not in str(told)
+
+
+def test_the_dashboard_takes_no_port_that_the_file_gives_to_a_gateway_that_is_down(wakegate):
+    wakegate.add()
+    policyd, port = run_policyd(wakegate), free_port()
+    wakegate.cli("dashboard", "--port", port)
+    wakegate.config["gateway"]["metrics"] = f"127.0.0.1:{port}"
+    wakegate.write()
+    restart(wakegate, policyd)
+    until(lambda: "the dashboard's sessions have ended" in wakegate.log())
+    assert "that of gateway.metrics" in wakegate.cli("dashboard", "--port", port, code=1).stderr
+    assert not accepts(port)

@@ -1,5 +1,6 @@
 """policyd's /metrics and /healthz."""
 
+import socket
 from contextlib import ExitStack
 
 from policyd.api.connection import MAX_WAITING
@@ -100,3 +101,29 @@ def test_the_port_follows_the_file_and_idle_or_malformed_scrapers_keep_nobody_ou
     del wakegate.config["api"]
     wakegate.reload()
     until(lambda: not accepts(second.port))
+
+
+def test_a_taken_port_refuses_a_start_and_a_reload_and_the_old_one_serves_on(wakegate):
+    def refusal(target):
+        return f"cannot listen on 127.0.0.1:{target.port} (api.metrics): Address already in use"
+
+    wakegate.add()
+    first = Target(wakegate, "api")
+    wakegate.write()
+    with socket.create_server(("127.0.0.1", first.port)):
+        assert refusal(first) in wakegate.cli("run", code=1).stderr
+    run_policyd(wakegate)
+    second = Target(wakegate, "api")
+    wakegate.add("new")
+    with socket.create_server(("127.0.0.1", second.port)):
+        assert refusal(second) in wakegate.reload(code=1).stderr
+    first.until({"service_state app asleep": 1, "service_state new asleep": None})
+
+
+def test_a_port_that_is_taken_at_a_restart_is_opened_once_it_is_free(wakegate):
+    wakegate.add()
+    policyd = Target(wakegate, "api")
+    with socket.create_server(("127.0.0.1", policyd.port)):
+        run_policyd(wakegate)
+        until(lambda: "(api.metrics): Address already in use\n" in wakegate.log())
+    policyd.until({"service_state app asleep": 1})

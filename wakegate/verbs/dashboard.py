@@ -3,16 +3,22 @@
 from argparse import Namespace
 
 from wakegate.client import Client
-from wakegate.failures import Invalid
+from wakegate.failures import BadInput, Failure, Invalid
 from wakegate.sentences import local_time
 from wakegate.terminal import complain, print_json, printable
 
 
 def run(options: Namespace) -> None:
+    client = Client.of(options)
     try:
-        link = Client.of(options).link(options.port)
+        link = client.link(options.port)
     except Invalid as invalid:
         raise invalid.in_flags({"port": "--port"}) from None
+    except BadInput:  # It has no such route.
+        raise Failure(
+            "the running policyd is older than this command, and has no dashboard;"
+            " upgrade it if need be, and restart it"
+        ) from None
     if options.json:
         print_json(link)
     else:

@@ -9,13 +9,15 @@ import trio
 from policyd.api.listeners import Listeners
 from policyd.dashboard.door import LOOK_SECONDS, Door
 from policyd.dashboard.sessions import LIFE_SECONDS, Kind
+from policyd.settings import Settings
 from policyd.tokens import Tokens
 from tests.support.ports import free_port
 
 
 @pytest.fixture
 async def door(journal, nursery):
-    projects = SimpleNamespace(world=SimpleNamespace(journal=journal, nursery=nursery))
+    world = SimpleNamespace(journal=journal, nursery=nursery)
+    projects = SimpleNamespace(world=world, services=SimpleNamespace(settings=Settings()))
     return Door(projects, Tokens(journal, trio.current_time), Listeners(None, nursery))
 
 

@@ -10,6 +10,7 @@ from pytest import approx
 from policyd.agents.approvals import Approvals
 from policyd.api.callers import Caller
 from policyd.automation.automation import Automation
+from policyd.dashboard.board import MAX_SWEPT, SWEEP_SECONDS
 from policyd.dashboard.overview import HEARTBEAT_SECONDS, ROUND_SECONDS, ROWS_A_LINE, Overview
 from policyd.history.history import History
 from policyd.tokens import Tokens
@@ -62,7 +63,7 @@ async def viewed(journal, **services):
             await world.nursery.start(page.follow, overview.lines(Caller(tokens), service))
             return page
 
-        scene.open_page, scene.parts = open_page, parts
+        scene.open_page, scene.parts, scene.overview = open_page, parts, overview
         await trio.sleep(1)
         yield scene
 
@@ -96,11 +97,39 @@ async def test_all_come_first_in_order_and_then_only_the_one_that_changed(journa
         assert row["timeline"]["awake"][-1][1] == row["timeline"]["until"]
 
 
-async def test_sleepers_are_not_looked_at_and_only_the_heartbeat_comes(journal, autojump_clock):
-    async with viewed(journal, **many(5)) as scene:
+async def test_few_sleepers_are_looked_at_and_only_the_heartbeat_comes(journal, autojump_clock):
+    async with viewed(journal, **many(200)) as scene:
         page, looks = await scene.open_page(), count_looks(scene.site)
         await trio.sleep(4 * HEARTBEAT_SECONDS + 1)
-        assert not looks and [list(line) for line in page.lines] == [["now"]] * 4
+        assert [list(line) for line in page.lines] == [["now"]] * 4
+        assert len(looks) <= MAX_SWEPT * (4 * HEARTBEAT_SECONDS + 1) / ROUND_SECONDS
+        assert set(looks) == set(page.rows)
+
+
+async def test_what_befalls_a_sleeper_without_stirring_it_is_told(journal, autojump_clock):
+    async with viewed(journal, app={}, other={}) as scene:
+        page, found = await scene.open_page(), {}
+        scene.parts.keeper.warnings = lambda name: found.get(name, [])
+        for found["app"] in ["its certificate expired"], []:
+            await trio.sleep(SWEEP_SECONDS + 1)
+            assert page.rows["app"]["warnings"] == found["app"]
+        assert [row["name"] for row in page.news] == ["app", "app"]
+
+
+async def test_a_stuck_viewer_is_owed_only_the_difference_and_holds_none_up(
+    journal, autojump_clock
+):
+    async with viewed(journal, old={}, kept={}) as scene:
+        page = await scene.open_page()
+        async with aclosing(scene.overview.lines(Caller(scene.parts.tokens), None)) as stuck:
+            while b'"complete"' not in await anext(stuck):
+                pass
+            for name in many(3):
+                await scene.declare(priced(kept={}, **{name: {}}))
+                await trio.sleep(1)
+                assert page.rows.keys() == {"kept", name}
+            line = json.loads(await anext(stuck))
+        assert line["removed"] == ["old"] and [row["name"] for row in line["services"]] == [name]
 
 
 async def test_viewers_share_the_work_and_the_last_leaves_nothing_running(journal, autojump_clock):

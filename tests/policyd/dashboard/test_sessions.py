@@ -58,3 +58,14 @@ def test_the_oldest_makes_room_but_only_for_its_own_kind_and_token(sessions, tok
     oldest, *rest = (sessions.issue(Kind.SESSION, secret, None) for _ in range(MAX_OF_A_KIND + 1))
     assert sessions.with_secret(oldest[1]) is None
     assert all(sessions.with_secret(secret) for _, secret in spared + rest)
+
+
+def test_those_of_revoked_tokens_do_not_pile_up(sessions, tokens, journal):
+    _, operators = sessions.issue(Kind.SESSION, "", None)
+    for _ in range(3):
+        token, secret = tokens.make("ann", Role.MEMBER, "app", None)
+        sessions.issue(Kind.SESSION, secret, None)
+        tokens.revoke(token)
+    sessions.issue(Kind.CODE, "", None)
+    assert journal.run("SELECT count(*) FROM sessions") == [(2,)]
+    assert sessions.with_secret(operators)
