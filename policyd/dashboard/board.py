@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile
+from itertools import cycle, islice, takewhile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,8 +26,10 @@ REPEAT_SECONDS = 1
 """For a board of one service."""
 REVISIT_SECONDS, MAX_REVISITS = 2, 10
 """Some rows age with no event, as "it sleeps in 40 s" does. So many are looked at in a round."""
-SWEEP_SECONDS, MAX_SWEPT = 5, AT_ONCE
+SWEEP_SECONDS, MAX_SWEPT = 4, AT_ONCE
 """Likewise those at rest, which not every change stirs: a certificate expires, a port is taken."""
+SWEEP_EVERY = 4
+"""Rounds. In each of them, it would take a good part of what an open dashboard may cost."""
 
 
 @dataclass(eq=False)
@@ -59,6 +61,7 @@ class Board:
         self._resting: dict[str, float] = {}
         """Both tell when each was last looked at, the earliest first."""
         self._approvals = Counter[str]()
+        self._sweeps = cycle([MAX_SWEPT] + [0] * (SWEEP_EVERY - 1))
 
     def names(self) -> list[str]:
         return [*filter(self._shows, service_routes.names(self._parts, self._caller))]
@@ -84,7 +87,7 @@ class Board:
         before = self.heading
         await self.head(approvals)
         aged = _due(self._ageing, REVISIT_SECONDS, MAX_REVISITS)
-        swept = _due(self._resting, SWEEP_SECONDS, MAX_SWEPT)
+        swept = _due(self._resting, SWEEP_SECONDS, next(self._sweeps))
         names = [*filter(self._shows, {*stirred, *asked, *aged, *swept})]
         patience = await self._look(names, patience)
         entry = self._entries.get(self._service or "")

@@ -10,7 +10,7 @@ from pytest import approx
 from policyd.agents.approvals import Approvals
 from policyd.api.callers import Caller
 from policyd.automation.automation import Automation
-from policyd.dashboard.board import MAX_SWEPT, SWEEP_SECONDS
+from policyd.dashboard.board import MAX_SWEPT, SWEEP_EVERY, SWEEP_SECONDS
 from policyd.dashboard.overview import HEARTBEAT_SECONDS, ROUND_SECONDS, ROWS_A_LINE, Overview
 from policyd.history.history import History
 from policyd.tokens import Tokens
@@ -98,11 +98,11 @@ async def test_all_come_first_in_order_and_then_only_the_one_that_changed(journa
 
 
 async def test_few_sleepers_are_looked_at_and_only_the_heartbeat_comes(journal, autojump_clock):
-    async with viewed(journal, **many(200)) as scene:
+    async with viewed(journal, **many(50)) as scene:
         page, looks = await scene.open_page(), count_looks(scene.site)
         await trio.sleep(4 * HEARTBEAT_SECONDS + 1)
         assert [list(line) for line in page.lines] == [["now"]] * 4
-        assert len(looks) <= MAX_SWEPT * (4 * HEARTBEAT_SECONDS + 1) / ROUND_SECONDS
+        assert len(looks) <= MAX_SWEPT * (4 * HEARTBEAT_SECONDS + 1) / ROUND_SECONDS / SWEEP_EVERY
         assert set(looks) == set(page.rows)
 
 
@@ -111,7 +111,7 @@ async def test_what_befalls_a_sleeper_without_stirring_it_is_told(journal, autoj
         page, found = await scene.open_page(), {}
         scene.parts.keeper.warnings = lambda name: found.get(name, [])
         for found["app"] in ["its certificate expired"], []:
-            await trio.sleep(SWEEP_SECONDS + 1)
+            await trio.sleep(SWEEP_SECONDS + 2)
             assert page.rows["app"]["warnings"] == found["app"]
         assert [row["name"] for row in page.news] == ["app", "app"]
 
