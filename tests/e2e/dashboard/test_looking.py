@@ -70,6 +70,18 @@ def test_a_preview_is_listed_under_its_project_and_needs_attention_if_it_failed(
     expect(names).to_have_text(["blog.pr-1"])
 
 
+def test_a_row_far_down_a_long_list_is_filled_in_when_the_keyboard_reaches_it(wakegate, visitor):
+    for number in range(80):
+        wakegate.add(f"app-{number:02}")
+    run_policyd(wakegate)
+    last = visitor.signs_in().locator("[data-services='80'] > li").last
+    expect(last).to_contain_text("app-79.testAsleep")
+    expect(last.locator(".timeline")).to_have_count(0)
+    last.get_by_role("link").focus()
+    expect(last.locator(".timeline")).to_be_in_viewport()
+    expect(last.get_by_role("link")).to_be_focused()
+
+
 def test_what_strangers_write_stays_text_and_fits_a_phone(wakegate, visitor):
     app = wakegate.add()
     wakegate.run()

@@ -8,6 +8,7 @@ let due = false;
 export function show(page) {
   describe = page;
   setInterval(redraw, 1000); // Ages and countdowns move by themselves.
+  addEventListener("scroll", redraw);
   redraw();
 }
 

@@ -13,6 +13,8 @@ import { wakeList } from "../parts/wakes.js";
 
 const MANY = 100;
 const REDRAW_OF_MANY_SECONDS = 30;
+const LEAST_ROW_HEIGHT = 60;
+const isPreview = (name) => name.includes(".");
 const needsAttention = (row) =>
   row.state === "failed" || row.warnings.length > 0 || row.approvals > 0;
 const FILTERS = {
@@ -104,11 +106,14 @@ function toolbar(rows, range) {
 }
 
 function list(rows, range) {
-  const period = Math.floor(now() / (rows.length > MANY ? REDRAW_OF_MANY_SECONDS : 1));
-  const item = (row) =>
-    row.name === unfolded?.name || row.sleeps_at
-      ? service(row, range)
-      : remembered(row, `${range} ${period}`, () => service(row, range));
+  const near = (scrollY + 2 * innerHeight) / LEAST_ROW_HEIGHT;
+  const seconds = Math.min(rows.length, near) > MANY ? REDRAW_OF_MANY_SECONDS : 1;
+  const stamp = `${range} ${Math.floor(now() / seconds)}`;
+  const item = (row, index) => {
+    if (index > near) return remembered(row, "far", () => distant(row));
+    const isMoving = row.name === unfolded?.name || row.sleeps_at;
+    return isMoving ? service(row, range) : remembered(row, stamp, () => service(row, range));
+  };
   const titles = ["Service", "State, and why", "Last woken by", `Awake, last ${rangeLabel(range)}`];
   return [
     h(
@@ -120,34 +125,38 @@ function list(rows, range) {
   ];
 }
 
+/** Enough for the keyboard and the browser's search. Scrolling towards it fills it in. */
+function distant(row) {
+  return frame(row, h("div.row", nameOf(row), capital(row.state)));
+}
+
 function service(row, range) {
-  const { name, state, routes, why } = row;
-  const isPreview = name.includes(".");
   const tags = [
     row.desired > 1 && h("span.tag", `${row.ready} of ${row.desired} copies`),
     row.operation && h("span.tag", "changing"),
     row.warnings.length > 0 && h("span.tag.warn", counted(row.warnings.length, "warning")),
     row.approvals > 0 && h("a.tag.warn", { href: "#/approvals" }, `${row.approvals} to approve`),
   ];
+  const why = h("p.muted.why", { title: row.why }, reason(row));
+  const state = h("div", h("p", badge(row.state), tags), why);
+  return frame(
+    row,
+    h("div.row", nameOf(row), state, lastWake(row), strip(row.timeline, range)),
+    row.name === unfolded?.name && h("div.unfolded", latestWakes(row.name)),
+  );
+}
+
+function frame({ name, state }, ...content) {
+  const marks = { "data-service": name, "data-state": state, "data-preview": isPreview(name) };
+  return h("li", { key: name, ...marks }, content);
+}
+
+function nameOf({ name, routes }) {
+  const link = h("a.strong", { href: serviceLink(name) }, name);
   return h(
-    "li",
-    { key: name, "data-service": name, "data-state": state, "data-preview": isPreview },
-    h(
-      "div.row",
-      h(
-        "div.name",
-        h(
-          "p.line",
-          h("a.strong", { href: serviceLink(name) }, name),
-          isPreview && h("span.tag", "preview"),
-        ),
-        h("p.muted.line", { title: routes.join(", ") }, routes.join(", ")),
-      ),
-      h("div.state", h("p", badge(state), tags), h("p.muted.why", { title: why }, reason(row))),
-      lastWake(row),
-      strip(row.timeline, range),
-    ),
-    name === unfolded?.name && h("div.unfolded", latestWakes(name)),
+    "div.name",
+    h("p.line", link, isPreview(name) && h("span.tag", "preview")),
+    h("p.muted.line", { title: routes.join(", ") }, routes.join(", ")),
   );
 }
 
