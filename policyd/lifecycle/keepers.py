@@ -33,12 +33,25 @@ def keepers(
     elif not settings.sleeps:
         yield Keeper("never_sleeps", "sleep not being turned on (idle.enabled)")
     else:
-        yield from _standing(facts)
-        yield from _of_traffic(facts, settings, traffic, calls, now)
-        yield from _unseen(facts, traffic)
+        found = [
+            *_standing(facts),
+            *_of_traffic(facts, settings, traffic, calls, now),
+            *_unseen(facts, traffic),
+        ]
         since = now - facts.kept_awake_at
         if since < min(settings.idle.idle_seconds, now - traffic.quiet_since) and not facts.holds:
-            yield Keeper("other", "the idle time since a command or a deploy", seconds=since)
+            found.append(Keeper("other", "the idle time since a command or a deploy", None, since))
+        yield from found or _of_copies(facts, settings, now)
+
+
+def _of_copies(facts: Facts, settings: ServiceSettings, now: float) -> Iterator[Keeper]:
+    ready = facts.all_in(Phase.READY)
+    events = [(copy.ready_at, "a copy became ready") for copy in ready if copy.ready_at]
+    events += [(copy.veto_ended_at, "a veto ended") for copy in ready]
+    if events:
+        at, event = max(events)
+        if now - at < settings.idle.idle_seconds:
+            yield Keeper("other", f"the idle time since {event}", seconds=now - at)
 
 
 def _standing(facts: Facts) -> Iterator[Keeper]:
@@ -61,7 +74,9 @@ def _of_traffic(
         yield Keeper("open", text, oldest, oldest.seconds if oldest else None)
     if (quiet := now - traffic.quiet_since) < settings.idle.idle_seconds:
         if latest is None:  # An older gateway does not say.
-            yield Keeper("latest", "its latest traffic", seconds=quiet)
+            # Traffic from before its last sleep is not what keeps it awake now.
+            if any(copy.begun_at <= traffic.quiet_since for copy in facts.up):
+                yield Keeper("latest", "its latest traffic", seconds=quiet)
         elif not (count and oldest and latest.seconds >= oldest.seconds):
             what = "request, " if latest.method else "traffic, "
             yield Keeper("latest", f"its latest {what}{called(latest)}", latest, latest.seconds)

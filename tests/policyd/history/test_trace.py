@@ -140,9 +140,13 @@ async def test_a_command_is_named_with_whoever_gave_it(autojump_clock, journal):
             with scene.history.commanded("app", verb, "the operator"):
                 await getattr(verbs, verb)(scene.site.app)
         await verbs.sleep(scene.site.app)
+        with scene.history.commanded("app", "hold", "token ci"), verbs.holding(scene.site.app):
+            await verbs.wake(scene.site.app)
+        await verbs.sleep(scene.site.app)
         await scene.site.request()
         assert [str(wake.cause) for wake in scene.wakes()] == [
             "traffic",
+            "a `hold` command from token ci",
             "a `restart` command from the operator",
             "a `wake` command from the operator",
         ]

@@ -50,6 +50,24 @@ async def test_without_a_word_of_the_call_its_age_and_the_bedtime_are_still_know
         assert site.app.settle().bedtime == approx(request.ended_at + 60, abs=0.01)
 
 
+async def test_traffic_from_before_its_last_sleep_is_not_named(autojump_clock, site_with):
+    async with site_with(settings()) as site:
+        await site.request()
+        await trio.sleep(1)
+        await verbs.sleep(site.app)
+        await verbs.wake(site.app)
+        assert [each.text for each in kept_by(site)] == [
+            "the idle time since a command or a deploy"
+        ]
+
+
+async def test_with_no_other_reason_the_idle_time_counts_from_the_start(autojump_clock, site_with):
+    async with site_with(several(app={}, web={"depends_on": ["app"]})) as site:
+        await site.request(to="web")
+        await verbs.sleep(site.services.by_name["web"])
+        assert [each.text for each in kept_by(site)] == ["the idle time since a copy became ready"]
+
+
 async def test_a_veto_is_named_after_the_idle_time_is_over(autojump_clock, site_with):
     async with site_with(settings(SLEEPS | {"busy": {"http": "/busy"}})) as site:
         (await site.request()).served_by.busy = "2 jobs"
