@@ -10,7 +10,7 @@ from policyd.settings.fleet_environment import PREFIX as FLEET_PREFIX
 from policyd.settings.host import check_on_host
 from policyd.settings.lines import Key
 from policyd.settings.models import Settings
-from policyd.settings.problems import BadSettings, Problem
+from policyd.settings.problems import BadSettings, Problem, require_utf8
 from policyd.settings.service import ServiceSettings
 from policyd.settings.wording import dotted
 
@@ -50,6 +50,9 @@ def one_liner(
     """One sleeping service on a port of its own. Raises BadSettings."""
     if not command:
         raise BadSettings([Problem("", None, "command", "not set; give it after --")])
+    env = {name: value for name, value in os.environ.items() if _is_inherited(name)}
+    require_utf8({"command": "".join(command), "the current folder's path": str(Path.cwd())})
+    require_utf8({f"the variable {name}": name + value for name, value in env.items()})
     table = {
         "listen": listen,
         "protocol": "tcp" if tcp else "http",
@@ -74,7 +77,7 @@ def one_liner(
     if draft.faults:
         raise BadSettings(_about_flag(key, message) for key, message in draft.faults)
     added = {
-        "env": {name: value for name, value in os.environ.items() if _is_inherited(name)},
+        "env": env,
         # No flag sets this, and the start must not be given up while a request may still wait.
         "start_seconds": max(service.start_seconds, service.idle.wake_seconds),
     }

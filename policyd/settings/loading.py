@@ -28,7 +28,7 @@ from policyd.settings.models import Limits, Settings
 from policyd.settings.policy_rules import PolicyRules
 from policyd.settings.preview_rules import PreviewRules
 from policyd.settings.previews import NAME, SAMPLE, PreviewSettings
-from policyd.settings.problems import BadSettings, Problem
+from policyd.settings.problems import BadSettings, Problem, require_utf8
 from policyd.settings.references import check_references
 from policyd.settings.rules import ServiceRules
 from policyd.settings.runtime_rules import RuntimeRules
@@ -52,7 +52,9 @@ def load(path: Path, *, check_host: bool = False) -> Settings:
     """
     text, document = read_toml(path)
     # The folder is resolved, so that fingerprints do not depend on how the file was named.
-    draft = Draft(document, path.parent.resolve())
+    folder = path.parent.resolve()
+    require_utf8({f"the path of {path.name}'s folder": str(folder)})
+    draft = Draft(document, folder)
     services = {}
     in_env_files: list[Problem] = []
     for name, service in draft.settings.services.items():

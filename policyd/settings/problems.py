@@ -1,6 +1,6 @@
 """What is wrong with the settings, and where."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 
@@ -32,3 +32,12 @@ class BadSettings(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+def require_utf8(texts: Mapping[str, str]) -> None:
+    """Of what comes from the system, by what it is called. Definitions are stored as JSON."""
+    for what, text in texts.items():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise BadSettings.about(what, "has bytes that are not UTF-8") from None

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from policyd.settings import BadSettings, one_liner
+from policyd.settings import BadSettings, load, one_liner
 
 FLAGS = {"listen": ":81", "idle": "5m", "wake": "30s", "tcp": False, "ready": None}
 
@@ -72,3 +72,19 @@ def test_wakegates_own_secrets_are_not_passed_on(monkeypatch):
     for name in (*secrets, "WAKEGATE_URL"):
         monkeypatch.setenv(name, "x")
     assert "WAKEGATE_URL" in app().env and not secrets & app().env.keys()
+
+
+def test_bytes_that_are_not_utf8_are_refused_by_where_they_are(monkeypatch, tmp_path):
+    odd = os.fsdecode(b"caf\xe9")
+    with pytest.raises(BadSettings, match="command: has bytes that are not UTF-8"):
+        settings(command=["sh", odd])
+    monkeypatch.setenv("PLACE", odd)
+    with pytest.raises(BadSettings, match="the variable PLACE: has bytes"):
+        settings()
+    (tmp_path / odd).mkdir()
+    monkeypatch.chdir(tmp_path / odd)
+    with pytest.raises(BadSettings, match="the current folder's path: has bytes"):
+        settings()
+    Path("wakegate.toml").touch()
+    with pytest.raises(BadSettings, match=r"the path of wakegate\.toml's folder: has bytes"):
+        load(Path("wakegate.toml"))
