@@ -14,7 +14,7 @@ from policyd.api.problems import bad_field
 from policyd.dashboard.door import LOOPBACK
 from policyd.dashboard.sessions import Kind, Ticket
 from policyd.settings.table import Table
-from policyd.tokens import Role
+from policyd.tokens import Role, hashed
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +45,16 @@ class NewSession(BaseModel):
     """To be sent as a token is. It cannot be shown again."""
 
 
+class Ended(BaseModel):
+    sessions: int
+    links: int
+    """That had not been used."""
+
+
 def add_session_routes(app: FastAPI, parts: Parts) -> None:
     door, members = parts.door, for_role(Role.MEMBER)
     sessions = app.state.sessions = door.sessions
+    journal = parts.definitions.projects.world.journal
 
     def issue(kind: Kind, caller: Caller, port: int | None) -> tuple[Ticket, str]:
         if issued := sessions.issue(kind, caller.secret, port):
@@ -91,8 +98,18 @@ def add_session_routes(app: FastAPI, parts: Parts) -> None:
         """Its open streams end within a second."""
         ticket = _session_of(caller)
         sessions.end(caller.secret)
-        await trio.to_thread.run_sync(parts.definitions.projects.world.journal.sync)
+        await trio.to_thread.run_sync(journal.sync)
         return _view(ticket)
+
+    @app.delete("/api/v1/sessions", openapi_extra=members)
+    async def sign_out_everywhere(caller: Calling) -> Ended:
+        """Ends the sessions and unused links of the caller's token, or else of the operator."""
+        own = hashed(caller.secret) if caller.token else None
+        ended = sessions.end_all(caller.ticket.token_hash if caller.ticket else own)
+        await trio.to_thread.run_sync(journal.sync)
+        log.info("%s signed out of the dashboard everywhere", caller.holder)
+        kinds = [ticket.kind for ticket in ended]
+        return Ended(sessions=kinds.count(Kind.SESSION), links=kinds.count(Kind.CODE))
 
 
 def _session_of(caller: Caller) -> Ticket:

@@ -78,6 +78,12 @@ class Sessions:
     def end(self, secret: str) -> None:
         self._journal.run("DELETE FROM sessions WHERE hash = ?", hashed(secret))
 
+    def end_all(self, token_hash: str | None) -> list[Ticket]:
+        """Those of a token, or with None of the operator on api.sock. Gives those that held."""
+        ended = self._valid("token_hash IS ?", token_hash)
+        self._journal.run("DELETE FROM sessions WHERE token_hash IS ?", token_hash)
+        return ended
+
     def end_on(self, port: int) -> None:
         self._journal.run("DELETE FROM sessions WHERE port = ?", port)
 

@@ -70,6 +70,7 @@ ROUTES = {
     "POST session": ("member", 201),
     "GET session": ("member", 404),
     "DELETE session": ("member", 404),
+    "DELETE sessions": ("member", 200),
     "GET fleet": ("operator", 200),
     "POST fleet/hosts": ("operator", 422),
     "DELETE fleet/hosts/{host}": ("operator", 404),

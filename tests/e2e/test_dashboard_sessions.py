@@ -53,7 +53,7 @@ def test_a_link_signs_one_browser_in_across_a_restart_until_it_signs_out(wakegat
     wakegate.add()
     policyd = run_policyd(wakegate)
     assert not psutil.Process(policyd.pid).net_connections("tcp")
-    printed = wakegate.cli("dashboard").stdout
+    printed = wakegate.cli("dashboard", "--port", free_port()).stdout
     assert printed.startswith("http://127.0.0.1:") and printed.count("\n") == 1
     assert "only for signing in" in problem(browser(printed).get("services"), 401)["detail"]
     page = signed_in(browser(printed))
@@ -94,6 +94,31 @@ def test_a_session_has_the_rights_of_its_token_and_ends_with_it(wakegate, browse
     problem(linked.get("session"), 401)
     problem(unused.post("session"), 401)
     ok(pasted.get("session"))
+
+
+def test_signing_out_from_elsewhere_ends_all_the_callers_sessions_and_links_and_no_others(
+    wakegate, browser
+):
+    wakegate.add()
+    run_policyd(wakegate)
+    member = make_token(wakegate, "member")
+    lost, other, theirs = (signed_in(browser(link(wakegate, by))) for by in (None, None, member))
+    unused = browser(link(wakegate))
+    with lost.stream("GET", "overview") as overview:
+        said = wakegate.cli("dashboard", "--sign-out").stdout
+        overview.read()
+    assert said == "Signed out. Sessions ended: 2; unused links: 1.\n"
+    problem(other.get("session"), 401)
+    problem(unused.post("session"), 401)
+    ok(theirs.get("session"))
+
+    operators = signed_in(browser(link(wakegate)))
+    env = wakegate.env | {"WAKEGATE_TOKEN": member["secret"]}
+    said = wakegate.cli("dashboard", "--sign-out", "--json", env=env).stdout
+    assert json.loads(said) == {"sessions": 1, "links": 0}
+    problem(theirs.get("session"), 401)
+    assert ok(signed_in(browser(link(wakegate, member))).delete("sessions"))["sessions"] == 1
+    ok(operators.get("session"))
 
 
 def test_with_no_token_the_port_gives_the_pages_and_nothing_else(wakegate, browser):

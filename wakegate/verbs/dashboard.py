@@ -11,7 +11,9 @@ from wakegate.terminal import complain, print_json, printable
 def run(options: Namespace) -> None:
     client = Client.of(options)
     try:
-        link = client.link(options.port)
+        answer = (
+            client.call("DELETE", "sessions") if options.sign_out else client.link(options.port)
+        )
     except Invalid as invalid:
         raise invalid.in_flags({"port": "--port"}) from None
     except BadInput:  # It has no such route.
@@ -20,7 +22,9 @@ def run(options: Namespace) -> None:
             " upgrade it if need be, and restart it"
         ) from None
     if options.json:
-        print_json(link)
+        print_json(answer)
+    elif options.sign_out:
+        print(f"Signed out. Sessions ended: {answer['sessions']}; unused links: {answer['links']}.")
     else:
-        complain(f"this link signs one browser in, until {local_time(link['expires_at'])}")
-        print(printable(link["url"]))
+        complain(f"this link signs one browser in, until {local_time(answer['expires_at'])}")
+        print(printable(answer["url"]))
