@@ -17,6 +17,7 @@ MIB_A_GIB = 1024
 
 class LastWake(msgspec.Struct):
     at: float
+    kind: str
     cause: str
     seconds: float
     outcome: str
@@ -42,10 +43,12 @@ class Standing(msgspec.Struct):
     approvals: int
     operation: str | None
     revision: int | None
+    runtime: str | None
 
 
 def standing(parts: Parts, view: ServiceView, approvals: int) -> Standing:
     project = parts.definitions.projects.by_name.get(view.name)
+    settings = parts.definitions.services.settings.services.get(view.name)
     return Standing(
         *(view.name, view.state, view.why, view.warnings, view.sleeps, view.held, view.in_flight),
         ready=sum(copy.phase is Phase.READY for copy in view.copies),
@@ -58,6 +61,7 @@ def standing(parts: Parts, view: ServiceView, approvals: int) -> Standing:
         approvals=approvals,
         operation=project.operation.id if project and project.operation else None,
         revision=project.record.revision if project else None,
+        runtime=settings.runtime if settings and settings.has_runtime else None,
     )
 
 
@@ -75,7 +79,9 @@ def row(parts: Parts, sight: Sight, now: Standing) -> msgspec.Raw:
 
 
 def _last_wake(wake: WakeView) -> LastWake:
-    return LastWake(wake.at.timestamp(), wake.cause.text, wake.seconds, wake.outcome)
+    return LastWake(
+        wake.at.timestamp(), wake.cause.kind, wake.cause.text, wake.seconds, wake.outcome
+    )
 
 
 def _whole(moment: datetime | None) -> int | None:

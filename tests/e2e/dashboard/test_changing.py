@@ -1,6 +1,16 @@
 """Settings, their operations, and agents' requests."""
 
-from tests.e2e.api import CONFIRMED, bearer, change, make_token, ok, outcome, run_policyd, scaling
+from tests.e2e.api import (
+    CONFIRMED,
+    bearer,
+    change,
+    make_token,
+    ok,
+    outcome,
+    run_policyd,
+    scaling,
+    settle,
+)
 from tests.e2e.dashboard.visitor import expect
 
 POOLED = {"idle": False, "scaling": {"singleton_schedules": True}}
@@ -11,6 +21,7 @@ def test_sleep_is_turned_on_with_its_confirmation_and_then_a_wake_shows_its_caus
 ):
     app = wakegate.add(idle=False)
     wakegate.run()
+    settle(wakegate)
     page = visitor.signs_in("services/app", make_token(wakegate, "owner"))
     page.get_by_role("link", name="Turn sleep on").click()
     visitor.field("Sleep when idle").check()
@@ -42,10 +53,11 @@ def test_sleep_is_turned_on_with_its_confirmation_and_then_a_wake_shows_its_caus
 
 
 def test_a_scaling_is_followed_until_its_copies_are_ready(wakegate, visitor):
-    app = wakegate.add(idle=False, app={"start_when": "go"})
+    app = wakegate.add(idle=False, app={"start_when": "go"}, scaling={"sample_seconds": 1})
     wakegate.touch("go")
     run_policyd(wakegate)
     app.until("awake")
+    settle(wakegate)
     (wakegate.folder / "go").unlink()
     page = visitor.signs_in("services/app/settings")
     visitor.field("Copies").fill("2")
@@ -109,9 +121,36 @@ def test_a_stale_form_keeps_what_was_typed_and_a_lost_reply_changes_nothing_twic
     expect(visitor.card("Operation")).to_contain_text("Resize memory_mb from 100 to 200")
 
 
+def test_a_form_refuses_an_empty_count_and_saves_only_what_was_touched(wakegate, visitor):
+    idle = {"mode": "freeze", "stop_after": 90.5}
+    wakegate.add(idle=idle, scaling={"cooldown_seconds": 7})
+    run_policyd(wakegate)
+    page = visitor.signs_in("services/app/settings")
+    visitor.expects_failed_requests(409, 422)
+    visitor.field("Copies").fill("")
+    page.keyboard.press("Enter")
+    expect(page.locator("#copies-help")).to_contain_text("Allowed a whole number")
+    visitor.field("Copies").fill("1")
+    visitor.field("Sleep after").fill("2m")
+
+    wakegate.config["services"]["app"]["scaling"]["singleton_schedules"] = True
+    wakegate.reload()
+    settle(wakegate)
+    before = scaling(wakegate)
+    visitor.button("Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("singleton_schedules from false to true")
+    visitor.field("It may sleep although it is scaled").check()
+    visitor.button("Save").click()
+    expect(visitor.card("Operation")).to_contain_text("idle_seconds to 120")
+    before["policy"]["idle"] |= {"idle_seconds": 120, "with_scaling": True}
+    after = scaling(wakegate)
+    assert (after["policy"], after["safety"]) == (before["policy"], before["safety"])
+
+
 def test_an_admin_denies_one_request_of_an_agent_and_approves_another(wakegate, visitor):
     app = wakegate.add(**POOLED)
     run_policyd(wakegate)
+    settle(wakegate)
     agent = bearer(make_token(wakegate, "agent", grants=["project.scaling.request"]))
     page = visitor.signs_in("approvals", make_token(wakegate, "admin"))
     expect(page.get_by_text("Nothing awaits approval")).to_be_visible()

@@ -22,6 +22,7 @@ def test_the_overview_is_searched_by_keyboard_and_outlasts_a_loss_of_policyd(wak
     shop = wakegate.add("shop")
     wakegate.add("blog")
     policyd, _ = wakegate.run_apart()
+    wakegate.cli("dashboard", "--port", free_port())  # No other test takes it during the restart.
     page = visitor.signs_in()
     names, search = page.locator(".name a"), visitor.field("Search by name or host")
     expect(names).to_have_text(["blog", "shop"])
@@ -55,6 +56,19 @@ def test_the_overview_is_searched_by_keyboard_and_outlasts_a_loss_of_policyd(wak
     visitor.button("Sleep").click()
     expect(page.locator(".heading .badge")).to_have_text("Asleep")
     expect(visitor.button("Sleep")).to_be_focused()
+
+
+def test_an_upstream_offers_no_forms_or_logs_and_a_command_reads_as_code(wakegate, visitor):
+    wakegate.add()
+    wakegate.add("theirs", upstream=f"127.0.0.1:{free_port()}", idle=False)
+    run_policyd(wakegate)
+    ok(wakegate.api.post("services/app/wake"))
+    page = visitor.signs_in()
+    expect(page.locator("button.woken code")).to_have_text("wake")
+    visitor.goes_to("services/theirs/settings")
+    expect(page.get_by_text("There is nothing to set here")).to_be_visible()
+    visitor.goes_to("services/theirs/logs")
+    expect(page.get_by_text("Its output is elsewhere")).to_be_visible()
 
 
 def test_a_preview_is_listed_under_its_project_and_needs_attention_if_it_failed(wakegate, visitor):

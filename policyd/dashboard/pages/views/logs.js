@@ -41,7 +41,10 @@ export function logsTab(name) {
     },
   };
 
-  function describe() {
+  function describe({ runtime }) {
+    if (runtime === "upstream") {
+      return h("div.card", empty("Its output is elsewhere", "Something else runs an upstream."));
+    }
     closeStream ??= keepOpen(path`services/${name}/logs?follow=true&lines=${MAX_LINES}`, listener);
     // It is laid out from the bottom, so scrollTop is 0 at the newest line.
     const view = document.getElementById("log");

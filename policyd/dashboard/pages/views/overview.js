@@ -180,7 +180,7 @@ function lastWake({ name, last_wake: wake }) {
     "button.woken",
     props,
     icon("chevron"),
-    h("span.line", wake.cause),
+    h("span.line", wake.kind === "command" ? phrase(wake.cause) : wake.cause),
     h("span.muted.line", `${capital(ago(wake.at))}, ${ending}`),
   );
 }

@@ -5,31 +5,36 @@ import { h } from "../lib/dom.js";
 import { Draft } from "../lib/draft.js";
 import { look } from "../lib/resources.js";
 import { isOperator, mayChange } from "../lib/session.js";
-import { loaded, notice } from "../parts/basics.js";
+import { empty, loaded, notice } from "../parts/basics.js";
 import { fieldsOf, form, typed } from "../parts/fields.js";
 
 export function settingsTab(name) {
   const route = path`projects/${name}/scaling`;
   const [scaling, size] = [new Draft(route), new Draft(route)];
-  const scale = () =>
-    scaling.submit("PUT", route, withEdits({ safety: { ...scaling.base.safety } }, scaling));
+  const scale = () => scaling.submit("PUT", route, scalingRequest(scaling));
   const resize = () => size.submit("POST", path`projects/${name}/resize`, resizeRequest(size));
 
-  return () =>
-    loaded(look(route), (view) => {
-      const fields = fieldsOf(scaling, { ...view, copies: view.desired_copies });
-      const sections = [
-        view.kind !== "worker" && sleep(fields),
-        copies(fields),
-        confirmations(fields, view.kind),
-      ];
-      return [
-        !mayChange() &&
-          notice("off", "Members can look. Only an owner or an admin can change these."),
-        form(scaling, "Save", scale, sections),
-        form(size, "Resize", resize, limits(fieldsOf(size, view), view.kind)),
-      ];
-    });
+  const forms = (view) => {
+    const fields = fieldsOf(scaling, { ...view, copies: view.desired_copies });
+    const sections = [
+      view.kind !== "worker" && sleep(fields),
+      copies(fields),
+      confirmations(fields, view.kind),
+    ];
+    return [
+      !mayChange() &&
+        notice("off", "Members can look. Only an owner or an admin can change these."),
+      form(scaling, "Save", scale, sections),
+      form(size, "Resize", resize, limits(fieldsOf(size, view), view.kind)),
+    ];
+  };
+
+  return (row) => (row.runtime === "upstream" ? nothingToSet() : loaded(look(route), forms));
+}
+
+function nothingToSet() {
+  const why = "Something else runs an upstream, so Wakegate cannot stop, scale or resize it.";
+  return h("div.card", empty("There is nothing to set here", why));
 }
 
 function withEdits(request, { edits }) {
@@ -38,6 +43,15 @@ function withEdits(request, { edits }) {
     const last = keys.pop();
     keys.reduce((table, key) => (table[key] ??= {}), request)[last] = typed(value);
   }
+  return request;
+}
+
+function scalingRequest(draft) {
+  const request = withEdits({}, draft);
+  // A confirmation that is left out of `safety` is withdrawn.
+  request.safety &&= { ...draft.base.safety, ...request.safety };
+  // policyd would take null for "as it is". This it refuses, and says what is allowed.
+  if (request.copies === null) request.copies = "";
   // Only a freeze can be ended, and its field is hidden otherwise.
   if (request.policy?.idle?.mode === "stop") request.policy.idle.stop_after = null;
   return request;
