@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import ClassVar
 
+from pydantic import Field
+
 from policyd.settings.conflicts import check_conflicts
 from policyd.settings.draft import Draft
 from policyd.settings.fleet_environment import PREFIX as FLEET_PREFIX
@@ -35,6 +37,7 @@ _NOT_INHERITED = (
 class _CallersService(ServiceSettings):
     # No two shells have the same environment, and a copy is to be adopted from either.
     process_keys: ClassVar[frozenset[str]] = ServiceSettings.process_keys - {"env"}
+    env: dict[str, str] = Field(default={}, exclude=True)  # It need not even be UTF-8.
 
 
 def one_liner(
@@ -50,9 +53,7 @@ def one_liner(
     """One sleeping service on a port of its own. Raises BadSettings."""
     if not command:
         raise BadSettings([Problem("", None, "command", "not set; give it after --")])
-    env = {name: value for name, value in os.environ.items() if _is_inherited(name)}
     require_utf8({"command": "".join(command), "the current folder's path": str(Path.cwd())})
-    require_utf8({f"the variable {name}": name + value for name, value in env.items()})
     table = {
         "listen": listen,
         "protocol": "tcp" if tcp else "http",
@@ -77,7 +78,7 @@ def one_liner(
     if draft.faults:
         raise BadSettings(_about_flag(key, message) for key, message in draft.faults)
     added = {
-        "env": env,
+        "env": {name: value for name, value in os.environ.items() if _is_inherited(name)},
         # No flag sets this, and the start must not be given up while a request may still wait.
         "start_seconds": max(service.start_seconds, service.idle.wake_seconds),
     }

@@ -78,9 +78,6 @@ def test_bytes_that_are_not_utf8_are_refused_by_where_they_are(monkeypatch, tmp_
     odd = os.fsdecode(b"caf\xe9")
     with pytest.raises(BadSettings, match="command: has bytes that are not UTF-8"):
         settings(command=["sh", odd])
-    monkeypatch.setenv("PLACE", odd)
-    with pytest.raises(BadSettings, match="the variable PLACE: has bytes"):
-        settings()
     (tmp_path / odd).mkdir()
     monkeypatch.chdir(tmp_path / odd)
     with pytest.raises(BadSettings, match="the current folder's path: has bytes"):

@@ -96,7 +96,7 @@ def one_liner(wakegate, *flags, **options):
 
 
 def test_the_one_liner_needs_no_file_and_passes_on_the_callers_environment(wakegate):
-    wakegate.env["FLAVOUR"] = "plain $HOME"
+    wakegate.env |= {"FLAVOUR": "plain $HOME", "LATIN": os.fsdecode(b"caf\xe9")}
     app, _ = one_liner(wakegate, "--idle", "0.2s")
     assert f"  app: 127.0.0.1:{app.port} (asleep)\n" in wakegate.log()
     first = app.request().json()["pid"]
@@ -104,6 +104,7 @@ def test_the_one_liner_needs_no_file_and_passes_on_the_callers_environment(wakeg
     assert app.request().json()["pid"] != first
     env = app.events("start")[0]["env"]
     assert env["FLAVOUR"] == "plain $HOME" and "NOTIFY_SOCKET" not in env
+    assert os.fsencode(env["LATIN"]) == b"caf\xe9"
 
 
 def test_the_one_liner_takes_a_probe_and_a_wait(wakegate):
