@@ -68,6 +68,11 @@ cdef class Http1Client(WireStream):
             self.hung_up()
         return used
 
+    cdef int body_passed(self) except -1:
+        self.wire.pause()
+        self.relay.end(self, b"")
+        return self.hung_up() if self.wire.hung_up else 0
+
     cdef Py_ssize_t _read_head(self, const char* data, Py_ssize_t size) except -1:
         cdef Py_ssize_t limit = self.entrance.max_head_bytes
         if data[0] == c'\r' and (size == 1 or data[1] == c'\n'):

@@ -113,6 +113,10 @@ cdef class Http1Copy(WireStream):
         self.relay.end(self, self.incoming.trailers)
         return size
 
+    cdef int body_passed(self) except -1:
+        self.reusable &= not self.wire.readable
+        return self.relay.end(self, b"")
+
     cdef Py_ssize_t _read_head(self, const char* data, Py_ssize_t size) except -1:
         cdef Py_ssize_t used = head_size(data, min(size, MAX_REPLY_HEAD_BYTES), self.seen)
         if not used:

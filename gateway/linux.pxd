@@ -22,6 +22,7 @@ cdef extern from "<sys/epoll.h>" nogil:
 
 cdef extern from "<sys/socket.h>" nogil:
     enum:
+        AF_INET, AF_INET6, SOCK_CLOEXEC, SOCK_NONBLOCK
         MSG_DONTWAIT, MSG_NOSIGNAL, SHUT_WR, SOL_SOCKET, SO_LINGER
 
     ctypedef unsigned int socklen_t
@@ -29,6 +30,10 @@ cdef extern from "<sys/socket.h>" nogil:
     struct linger:
         int l_onoff, l_linger
 
+    struct sockaddr:
+        pass
+
+    int accept4(int fd, sockaddr* peer, socklen_t* size, int flags)
     ssize_t recv(int fd, void* data, size_t size, int flags)
     ssize_t send(int fd, const void* data, size_t size, int flags)
     int shutdown(int fd, int how)
@@ -38,7 +43,26 @@ cdef extern from "<sys/socket.h>" nogil:
 
 cdef extern from "<netinet/in.h>" nogil:
     enum:
-        IPPROTO_TCP
+        INET6_ADDRSTRLEN, IPPROTO_TCP
+
+    struct in_addr:
+        pass
+
+    struct in6_addr:
+        unsigned char[16] s6_addr
+
+    struct sockaddr_in:
+        in_addr sin_addr
+
+    struct sockaddr_in6:
+        int sin6_family
+        in6_addr sin6_addr
+
+    bint IN6_IS_ADDR_V4MAPPED(const in6_addr* address)
+
+
+cdef extern from "<arpa/inet.h>" nogil:
+    const char* inet_ntop(int family, const void* address, char* text, socklen_t size)
 
 
 cdef extern from "<netinet/tcp.h>" nogil:
@@ -51,4 +75,12 @@ cdef extern from "<netinet/tcp.h>" nogil:
 
 cdef extern from "<sys/ioctl.h>" nogil:
     enum:
+        SIOCINQ "FIONREAD"
         SIOCOUTQ "TIOCOUTQ"
+
+
+cdef extern from "<fcntl.h>" nogil:
+    enum:
+        F_SETPIPE_SZ, SPLICE_F_NONBLOCK
+
+    ssize_t splice(int source, void* at, int sink, void* to, size_t size, unsigned int flags)

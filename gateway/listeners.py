@@ -5,6 +5,7 @@ import resource
 from asyncio import AbstractEventLoop
 from collections.abc import Mapping
 
+from gateway.acceptor import accept
 from gateway.keyring import Keyring
 from gateway.site import Plan, Site
 from gateway.sockets import BACKLOG, leaves_ipv4
@@ -140,19 +141,17 @@ class _Listener:
     def _accept(self, most: int) -> None:
         for _ in range(most):
             try:
-                # `accept` would wrap the descriptor in an object, at several times the cost.
-                descriptor, peer = self._socket._accept()  # type: ignore[attr-defined]
-                wire = Wire(self._poller, descriptor, True)
-            except BlockingIOError:
-                return
+                accepted = accept(self._poller, self._socket.fileno())
             except ConnectionError:
                 continue
             except OSError as error:
                 self._rest(error)
                 return
+            if accepted is None:
+                return
             self._resting = False
             self._turns.took(self._poller.clients)
-            self._serve(wire, peer[0].removeprefix("::ffff:").encode())
+            self._serve(*accepted)
 
     def _serve(self, wire: Wire, peer: bytes) -> None:
         excess = self._poller.clients - self._max_connections

@@ -1,5 +1,6 @@
 cdef class Owner:
     cdef Py_ssize_t received(self, const char* data, Py_ssize_t size) except -1
+    cdef bint bypass(self) except -1
     cdef int ended(self) except -1
     cdef int broke(self) except -1
     cdef int hung_up(self) except -1

@@ -8,6 +8,10 @@ cdef class Owner:
         """Tells how much it used. The rest is offered again, after a resume or with more."""
         return size
 
+    cdef bint bypass(self) except -1:
+        """Much is coming. Tells whether it has passed some on unread, with `Wire.splice_to`."""
+        return False
+
     cdef int ended(self) except -1:
         """All that the peer sent has been offered."""
 

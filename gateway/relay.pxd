@@ -54,6 +54,7 @@ cdef class Relay(Passage):
     cdef int attach(self, Stream copy) except -1
     cdef int response(self, Response response) except -1
     cdef int data(self, Stream source, const char* data, Py_ssize_t size) except -1
+    cdef int passed(self, Stream source, Py_ssize_t size) except -1
     cdef int end(self, Stream source, bytes trailers) except -1
     cdef int drained(self, Stream sink) except -1
     cdef int close(self) except -1

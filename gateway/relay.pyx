@@ -196,15 +196,20 @@ cdef class Relay(Passage):
 
     cdef int data(self, Stream source, const char* data, Py_ssize_t size) except -1:
         cdef Stream sink = self.copy if source is self.client else self.client
+        if sink is None:
+            append(&self.early, data, size)
+        else:
+            sink.send_data(data, size)
+        return self.passed(source, size)
+
+    cdef int passed(self, Stream source, Py_ssize_t size) except -1:
+        """That much has been given to the other side, by `data` or by the source itself."""
+        cdef Stream sink = self.copy if source is self.client else self.client
         if source is self.client:
             self.received_bytes += size
         else:
             self.sent_bytes += size
-        if sink is None:
-            append(&self.early, data, size)
-            return source.pause()
-        sink.send_data(data, size)
-        return source.pause() if sink.congested() else 0
+        return source.pause() if sink is None or sink.congested() else 0
 
     cdef int end(self, Stream source, bytes trailers) except -1:
         cdef Relay alive = self

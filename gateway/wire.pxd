@@ -1,6 +1,7 @@
 cimport cython
 
 from gateway.owner cimport Owner
+from gateway.pipe cimport Pipe
 from gateway.tls cimport Tls
 from protocols.buffer cimport Buffer
 
@@ -12,6 +13,7 @@ cdef class Wire
 cdef class Poller:
     cdef object loop, sweeper
     cdef int epoll
+    cdef Pipe pipe
     cdef list wires, due
     cdef bint attending, turn_booked
     cdef double now
@@ -33,11 +35,12 @@ cdef class Wire:
     cdef Buffer inbox, outbox
     cdef double deadline
     cdef bint is_client, is_due, readable, writable, read_to_the_end, paused, unoffered
-    cdef bint hung_up, hang_up_untold, failed, at_end, shutting, lingers, asked
+    cdef bint hung_up, hang_up_untold, failed, at_end, shutting, lingers, asked, in_bulk
 
     cdef Buffer* output(self) except NULL
     cdef int write(self, bytes data) except -1
     cdef int ask(self) except -1
+    cdef Py_ssize_t splice_to(self, Wire sink, long long most) except -1
     cdef Py_ssize_t unsent(self) noexcept
     cdef bint congested(self) noexcept
     cdef bint cut_short(self) noexcept
@@ -53,6 +56,7 @@ cdef class Wire:
     cdef int _attend(self) except -1
     cdef int _flush(self) except -1
     cdef int _read(self) except -1
+    cdef int _receive(self) except -1
     cdef int _offer(self, const char* data, Py_ssize_t size) except -1
     cdef int _decrypt(self, const char* data, Py_ssize_t size) except -1
     cdef int _break(self) except -1

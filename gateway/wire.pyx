@@ -15,6 +15,7 @@ from posix.unistd cimport close
 
 from gateway.linux cimport *
 from gateway.owner cimport Owner
+from gateway.pipe cimport Pipe
 from gateway.tls cimport Tls
 from protocols.buffer cimport Buffer, append, clear, consume, front, put, queued
 
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 cdef enum:
     READ_BYTES = 65536
     CONGESTED_BYTES = 65536
+    BULK_BYTES = 16384  # Less is cheaper to copy than to splice.
+    SPLICE_BYTES = 131072  # All of it may have to be queued for a slow reader.
     EVENTS_A_TURN = 256
     ROUNDS_A_TURN = 8
     FLUSH_SECONDS = 600  # For a closed wire's last bytes: the reader may be a paused download.
@@ -40,6 +43,7 @@ cdef Owner NOBODY = Owner()
 cdef class Poller:
     def __init__(self, loop):
         self.loop, self.wires, self.due = loop, [], []
+        self.pipe = Pipe()
         self.epoll = epoll_create1(EPOLL_CLOEXEC)
         if self.epoll < 0:
             PyErr_SetFromErrno(OSError)
@@ -163,6 +167,20 @@ cdef class Wire:
     cdef int ask(self) except -1:
         self.asked = True
         return self._schedule()
+
+    cdef Py_ssize_t splice_to(self, Wire sink, long long most) except -1:
+        """Writes input to the sink without reading it, if that can be done. Tells how much."""
+        cdef int waiting
+        if self.tls is not None or sink.tls is not None or queued(&self.inbox) or sink.unsent():
+            return 0
+        if ioctl(self.fd, SIOCINQ, &waiting) or waiting < BULK_BYTES:
+            return 0
+        most = min(most, waiting, SPLICE_BYTES)
+        cdef Py_ssize_t size = self.poller.pipe.carry(self.fd, sink.fd, most, &sink.outbox)
+        self.readable = size < waiting or self.read_to_the_end
+        if sink.unsent():
+            sink._schedule()  # Its own send finds out whether it is full or has failed.
+        return size
 
     cdef Py_ssize_t unsent(self) noexcept:
         return queued(&self.outbox) + (0 if self.tls is None else queued(&self.tls.plain))
@@ -290,28 +308,33 @@ cdef class Wire:
         return self.owner.drained()
 
     cdef int _read(self) except -1:
-        cdef Py_ssize_t size
+        cdef Owner owner = self.owner
         if self.unoffered:
             self._offer(NULL, 0)
-        elif self.readable and not self.at_end:
-            size = 0
-            if self.tls is None or not self.tls.heard_goodbye or self.owner is NOBODY:
-                size = recv(self.fd, scratch, READ_BYTES, MSG_DONTWAIT)
-            if size > 0:
-                self.readable = size == READ_BYTES or self.read_to_the_end
-                if self.tls is None:
-                    self._offer(scratch, size)
-                elif self.owner is not NOBODY:
-                    self._decrypt(scratch, size)
-            elif size == 0 and not self.failed:
-                self.readable, self.at_end = False, True
-                self.owner.ended()
-            elif size < 0 and errno == EAGAIN and not self.failed:
-                self.readable = False
-            else:
-                self._break()
+        elif self.readable and not self.at_end and not (self.in_bulk and owner.bypass()):
+            self._receive()
         if not self.paused and (self.unoffered or (self.readable and not self.at_end)):
             self._schedule()
+        return 0
+
+    cdef int _receive(self) except -1:
+        cdef Py_ssize_t size = 0
+        if self.tls is None or not self.tls.heard_goodbye or self.owner is NOBODY:
+            size = recv(self.fd, scratch, READ_BYTES, MSG_DONTWAIT)
+        if size > 0:
+            self.readable = size == READ_BYTES or self.read_to_the_end
+            self.in_bulk = size >= BULK_BYTES
+            if self.tls is None:
+                self._offer(scratch, size)
+            elif self.owner is not NOBODY:
+                self._decrypt(scratch, size)
+        elif size == 0 and not self.failed:
+            self.readable, self.at_end = False, True
+            self.owner.ended()
+        elif size < 0 and errno == EAGAIN and not self.failed:
+            self.readable = False
+        else:
+            self._break()
         return 0
 
     cdef int _offer(self, const char* data, Py_ssize_t size) except -1:

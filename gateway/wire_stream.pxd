@@ -12,3 +12,4 @@ cdef class WireStream(Stream):
     cdef int own(self, Wire wire) except -1
     cdef int become_tunnel(self) except -1
     cdef Py_ssize_t relay_body(self, const char* data, Py_ssize_t size) except -1
+    cdef int body_passed(self) except -1

@@ -37,11 +37,34 @@ cdef class WireStream(Stream):
             used += step
         return used
 
+    cdef int body_passed(self) except -1:
+        """A bypass has taken the last of a body with a length."""
+        raise NotImplementedError
+
     # From the wire
 
     cdef Py_ssize_t received(self, const char* data, Py_ssize_t size) except -1:
         self.relay.data(self, data, size)
         return size
+
+    cdef bint bypass(self) except -1:
+        cdef long long most = self.incoming.payload_ahead()
+        if self.relay is None or not most:
+            return False
+        other = self.relay.copy if self is self.relay.client else self.relay.client
+        if not isinstance(other, WireStream) or (<WireStream>other).outgoing == CHUNKED:
+            return False
+        cdef WireStream sink = <WireStream>other
+        cdef Py_ssize_t size = self.wire.splice_to(sink.wire, most)
+        if not size:
+            return False
+        self.incoming.step(NULL, size)
+        self.relay.passed(self, size)
+        if not sink.wire.unsent():
+            sink.drained()
+        if self.incoming.done():
+            self.body_passed()
+        return True
 
     cdef int ended(self) except -1:
         if self.wire.cut_short():

@@ -20,6 +20,7 @@ cdef class BodyReader:
 
     cpdef int begin(self, Framing framing, long long length, bint lenient) except -1
     cpdef bint done(self) noexcept
+    cdef long long payload_ahead(self) noexcept
     cpdef Py_ssize_t step(self, const char* data, Py_ssize_t size) except -1
     cdef Py_ssize_t _chunk_size(self, const char* data, Py_ssize_t size) except -1
     cdef Py_ssize_t _trailers(self, const char* data, Py_ssize_t size) except -1

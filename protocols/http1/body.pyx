@@ -1,6 +1,7 @@
 """Finds the payload and the end of a body, without copying it."""
 
 cimport cython
+from libc.limits cimport LLONG_MAX
 from libc.string cimport memchr
 
 from protocols.http1.fields cimport read_trailers, take_line
@@ -29,6 +30,12 @@ cdef class BodyReader:
 
     cpdef bint done(self) noexcept:
         return self.stage == DONE
+
+    cdef long long payload_ahead(self) noexcept:
+        """How many of the next bytes `step` would take without looking at them."""
+        if self.stage != PAYLOAD:
+            return 0
+        return LLONG_MAX if self.framing == UNTIL_CLOSE else self.remaining
 
     cpdef Py_ssize_t step(self, const char* data, Py_ssize_t size) except -1:
         """Takes one run of payload or of framing from the front, and tells its size.

@@ -3,6 +3,7 @@
 import json
 import re
 import select
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -63,6 +64,14 @@ def test_a_request_that_woke_a_service_is_told_whole_but_for_its_secrets(rig, lo
         "copy": str(copy.address),
         "user_agent": "Curl/8",
     }
+
+
+def test_large_bodies_are_counted_to_the_byte(rig, log):
+    copy, client = rig.awake(log.edge), rig.client()
+    with ThreadPoolExecutor() as threads:
+        threads.submit(copy.answer, reply("200 OK", "Content-Length: 3000000") + bytes(3_000_000))
+        client.send(request("PUT /", body=bytes(2_000_000))).message()
+    log.has(received_bytes=2_000_000, sent_bytes=3_000_000)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,3 @@
+from gateway.wire import Poller, Wire
+
+def accept(poller: Poller, listener: int) -> tuple[Wire, bytes] | None: ...

@@ -1,0 +1,144 @@
+"""Large bodies and streams, which pass from socket to socket without being read."""
+
+import random
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+from protocols.address import Address
+from tests.gateway.peers import CHUNKED, OK, chunk, reply, request
+from tests.gateway.rig import eventually
+from tests.support.ports import free_port
+
+BODY = random.Random(0).randbytes(2**21)
+LENGTH = f"Content-Length: {len(BODY)}"
+TAIL = 30_000
+"""Enough to be spliced, and little enough to wait whole in a socket."""
+
+
+@pytest.fixture
+def meanwhile():
+    with ThreadPoolExecutor(4) as threads:
+        yield threads.submit
+
+
+@contextmanager
+def all_at_once(rig):
+    """The gateway finds all that is sent in here waiting for it."""
+    (worker := rig.process).suspend()
+    try:
+        eventually(worker.status, psutil.STATUS_STOPPED)
+        yield
+    finally:
+        worker.resume()
+
+
+def begin_bulk(rig, sender, reader, data):
+    """One large read, after which the gateway expects more."""
+    with all_at_once(rig):
+        sender.send(data)
+    assert reader.read(len(data)) == data
+
+
+def download(rig, length):
+    """The client and the copy's connection, with the reply's head delivered."""
+    copy, client = rig.awake(), rig.client(request())
+    copy.answer(reply("200 OK", f"Content-Length: {length}"))
+    client.head()
+    return client, copy.accepted[0]
+
+
+def tunnel(rig):
+    port = Address("127.0.0.1", free_port())
+    copy = rig.awake(protocol="tcp", hosts=(), listen=(port,))
+    return rig.client(to=port), copy.accept()
+
+
+def test_a_large_reply_leaves_both_connections_fit_for_the_next(rig, meanwhile):
+    client, upstream = rig.warm(rig.awake())
+    for _ in range(3):
+        client.send(request())
+        upstream.message()
+        meanwhile(upstream.send, reply("200 OK", LENGTH) + BODY)
+        assert client.message().body == BODY
+
+
+def test_the_request_behind_a_large_body_is_routed_and_not_passed_on_with_it(rig):
+    copy, client = rig.awake(), rig.client(request("PUT /", f"Content-Length: {2 * TAIL}"))
+    (upstream := copy.accept()).head()
+    begin_bulk(rig, client, upstream, BODY[:TAIL])
+    with all_at_once(rig):
+        client.send(BODY[-TAIL:] + request(host="private.test"))
+    assert upstream.read(TAIL) == BODY[-TAIL:]
+    upstream.send(OK)
+    assert [client.message().status, client.message().status] == [200, 404]
+    assert upstream.is_silent()
+
+
+def test_what_a_copy_sends_past_a_large_reply_reaches_no_client(rig):
+    client, upstream = download(rig, 2 * TAIL)
+    begin_bulk(rig, upstream, client, BODY[:TAIL])
+    with all_at_once(rig):
+        upstream.send(BODY[-TAIL:] + reply("500 Out Of Turn", "Content-Length: 0"))
+        client.send(request())
+    assert client.read(TAIL) == BODY[-TAIL:]
+    rig.copies[0].answer()
+    assert client.message().status == 200
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.1"])
+def test_large_chunks_are_framed_as_the_client_needs(rig, meanwhile, version):
+    copy, client = rig.awake(), rig.client(request(version=version))
+    meanwhile(copy.answer, reply("200 OK", CHUNKED) + chunk(BODY) * 2 + chunk(b""))
+    message = client.message()
+    assert (message.body or client.rest()[0]) == BODY * 2
+
+
+def test_a_large_reply_that_is_cut_short_does_not_look_whole(rig):
+    client, upstream = download(rig, 3 * TAIL)
+    begin_bulk(rig, upstream, client, BODY[:TAIL])
+    with all_at_once(rig):
+        upstream.send(BODY[-TAIL:]).close()
+    assert client.rest()[0] == BODY[-TAIL:]
+    rig.policyd.expect(in_flight={})
+
+
+def test_slow_readers_each_get_their_own_bytes_in_order(rig, meanwhile):
+    copy, streams = rig.awake(), []
+    for number in range(3):
+        client, body = rig.client(request()), BODY[number:] * 4
+        client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**17)
+        copy.answer(reply("200 OK", f"Content-Length: {len(body)}"))
+        client.head()
+        meanwhile(copy.accepted[-1].send, body)
+        streams.append((client, body))
+    for at in range(0, 4 * len(BODY), 2**16):
+        for client, body in streams:
+            piece = body[at : at + 2**16]
+            assert client.read(len(piece)) == piece
+
+
+def test_bytes_for_a_reader_that_has_reset_reach_nobody_else(rig):
+    client, upstream = tunnel(rig)
+    begin_bulk(rig, upstream, client, BODY[:TAIL])
+    with all_at_once(rig):
+        upstream.send(bytes(TAIL))
+        client.reset()
+    assert upstream.rest() == (b"", "reset")
+    client, upstream = tunnel(rig)
+    for _ in range(2):
+        begin_bulk(rig, upstream, client, BODY[:TAIL])
+
+
+def test_urgent_data_does_not_stall_or_end_a_stream(rig):
+    client, upstream = tunnel(rig)
+    begin_bulk(rig, client, upstream, BODY[:TAIL])
+    with all_at_once(rig):
+        client.send(BODY[:TAIL]).socket.send(b"!", socket.MSG_OOB)
+        client.send(BODY[-TAIL:])
+    assert upstream.read(2 * TAIL) == BODY[:TAIL] + BODY[-TAIL:]
+    client.half_close()
+    assert upstream.rest() == (b"", "closed")
