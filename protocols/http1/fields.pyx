@@ -87,6 +87,11 @@ cdef Kind kind_of(Span name) noexcept:
     return END_TO_END
 
 
+cdef bint travels_on(Span name) noexcept:
+    """Unless a Connection field names it, it is passed on unread."""
+    return kind_of(name) == END_TO_END
+
+
 cdef bint reads_as(Span name, bytes prefix) noexcept:
     """CGI and WSGI apps cannot tell an underscore in a name from a hyphen."""
     cdef const char* wanted = prefix
@@ -125,7 +130,7 @@ cdef int read_fields(Head head, Span block) except -1:
         elif field.kind == UPGRADE:
             head.upgrade = as_bytes(field.value)
         elif field.kind == TE and request is not None:
-            request.takes_trailers |= b"trailers" in as_bytes(field.value).lower()
+            request.takes_trailers |= as_bytes(field.value).lower().find(b"trailers") >= 0
         elif field.kind == CONNECTION:
             while width(field.value):
                 option = trimmed(take_until(&field.value, c','))

@@ -4,7 +4,7 @@ from libc.string cimport memchr, memcmp
 
 from protocols.http1.fields cimport read_fields, take_line
 from protocols.http1.syntax cimport (
-    Span, as_bytes, is_digit, is_text, skip_token, take_until, width
+    Span, as_bytes, is_digit, is_text, skip_token, span_of, take_until, width
 )
 from protocols.message cimport CHUNKED, EMPTY, SIZED, UNTIL_CLOSE, Request, Response
 
@@ -45,7 +45,19 @@ cpdef Request parse_request(const char* data, Py_ssize_t size):
     cdef Request request = Request.__new__(Request)
     cdef Span rest = Span(data, data + size)
     read_request_line(request, take_line(&rest, False))
-    read_fields(request, rest)
+    return complete_request(request, rest)
+
+
+cdef Request make_request(bytes method, bytes target, bytes authority, Span fields):
+    """From the parts that HTTP/2 sends apart, under the same rules."""
+    cdef Request request = Request.__new__(Request)
+    request.method, request.target, request.authority = method, target, authority
+    check_method_and_target(request)
+    return complete_request(request, fields)
+
+
+cdef Request complete_request(Request request, Span fields):
+    read_fields(request, fields)
     if request.length > 0:
         request.framing = SIZED
     if request.authority is None:
@@ -88,18 +100,22 @@ cpdef Response parse_response(const char* data, Py_ssize_t size, bint to_head):
 
 
 cdef int read_request_line(Request request, Span line) except -1:
-    cdef Span method = take_until(&line, c' ')
-    cdef Span target = take_until(&line, c' ')
+    request.method = as_bytes(take_until(&line, c' '))
+    request.target = as_bytes(take_until(&line, c' '))
+    request.legacy = is_legacy(line)
+    return check_method_and_target(request)
+
+
+cdef int check_method_and_target(Request request) except -1:
+    cdef Span method = span_of(request.method), target = span_of(request.target)
     cdef unsigned char c
     if not width(method) or skip_token(method.start, method.end) != method.end:
         raise Malformed("the method is not a token")
-    request.legacy = is_legacy(line)
     if not width(target):
         raise Malformed("there is no target")
     for c in target.start[:width(target)]:
         if c <= c' ' or c > c'~' or c == c'#':
             raise Malformed("the target has a character that must be percent-encoded")
-    request.method, request.target = as_bytes(method), as_bytes(target)
     if request.method == b"CONNECT":
         raise Malformed("CONNECT is for forward proxies")
     return 0
@@ -123,7 +139,7 @@ cdef int read_other_target(Request request) except -1:
 
 
 cdef bytes host_of(bytes authority):
-    cdef Span rest = Span(authority, <const char*>authority + len(authority))
+    cdef Span rest = span_of(authority)
     cdef Span name = take_until(&rest, c':')
     if is_plain_host(name, rest):
         return authority if width(name) == len(authority) else as_bytes(name)

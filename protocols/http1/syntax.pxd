@@ -12,6 +12,10 @@ cdef inline Py_ssize_t width(Span span) noexcept:
     return span.end - span.start
 
 
+cdef inline Span span_of(bytes text) except *:
+    return Span(text, <const char*>text + len(text))
+
+
 cdef inline bytes as_bytes(Span span):
     return span.start[:width(span)]
 

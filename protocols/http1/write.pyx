@@ -57,7 +57,7 @@ cdef int end_head(Buffer* out, Head head, Framing framing, bytes upgrade) except
 
 
 @cython.cdivision(True)
-cdef inline int put_number(Buffer* out, unsigned long long number, int base) except -1:
+cdef int put_number(Buffer* out, unsigned long long number, int base) except -1:
     cdef char[20] digits
     cdef const char* symbols = b"0123456789abcdef"
     cdef int first = 20

@@ -7,7 +7,7 @@ from protocols.message cimport Request, Response
 
 @cython.final
 cdef class FieldBlock:
-    cdef Buffer lines, cookies
+    cdef Buffer lines, cookies, unread
     cdef bytes method, path, authority, status
     cdef Py_ssize_t size, limit
     cdef bint illegal, is_grpc
@@ -18,4 +18,5 @@ cdef class FieldBlock:
     cdef Response response(self, bint ends_stream, bint to_head)
     cdef bytes trailers(self)
     cdef int _add_pseudo(self, Span name, bytes value) except -1
-    cdef Span _text(self) except *
+    cdef int _check(self) except -1
+    cdef bytes _take_fields(self, bytes kept)

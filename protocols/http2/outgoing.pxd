@@ -7,8 +7,7 @@ from protocols.message cimport Head, Request, Response
 
 @cython.final
 cdef class Pairs:
-    cdef Buffer array
-    cdef list sources
+    cdef Buffer array, digits
 
     cdef Pair* first(self) noexcept
     cdef size_t count(self) noexcept

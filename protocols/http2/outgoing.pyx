@@ -4,7 +4,8 @@ cimport cython
 from libc.stdint cimport uint8_t
 
 from protocols.buffer cimport Buffer, append, clear, front, queued
-from protocols.http1.syntax cimport Span, take_until, trimmed, width
+from protocols.http1.syntax cimport Span, span_of, take_until, trimmed, width
+from protocols.http1.write cimport put_number
 from protocols.http2.library cimport Pair
 from protocols.message cimport Head, Request, Response
 
@@ -13,13 +14,11 @@ cdef tuple STATUSES = tuple([b"%d" % status for status in range(1000)])
 
 @cython.final
 cdef class Pairs:
-    """Each `of_` fills it anew."""
-
-    def __cinit__(self):
-        self.sources = []
+    """Each `of_` fills it anew, with pointers into its arguments, which the caller must keep."""
 
     def __dealloc__(self):
         clear(&self.array)
+        clear(&self.digits)
 
     cdef Pair* first(self) noexcept:
         return <Pair*>front(&self.array)
@@ -51,17 +50,14 @@ cdef class Pairs:
         return self._add_lines(trailers)
 
     cdef int _begin(self) except -1:
-        self.array.end = 0
-        del self.sources[:]
+        self.array.end = self.digits.end = 0
         return 0
 
     cdef int _add(self, bytes name, bytes value) except -1:
-        self.sources.append(value)
         return add_pair(&self.array, span_of(name), span_of(value))
 
     cdef int _add_lines(self, bytes lines) except -1:
         cdef Span name, line, rest = span_of(lines)
-        self.sources.append(lines)
         while width(rest):
             line = take_until(&rest, c'\n')
             line.end -= 1
@@ -70,11 +66,11 @@ cdef class Pairs:
         return 0
 
     cdef int _add_length(self, Head head) except -1:
-        return self._add(b"content-length", f"{head.length}".encode()) if head.length >= 0 else 0
-
-
-cdef inline Span span_of(bytes text) except *:
-    return Span(text, <const char*>text + len(text))
+        if head.length < 0:
+            return 0
+        put_number(&self.digits, head.length, 10)
+        cdef Span length = Span(front(&self.digits), front(&self.digits) + queued(&self.digits))
+        return add_pair(&self.array, span_of(b"content-length"), length)
 
 
 cdef inline int add_pair(Buffer* array, Span name, Span value) except -1:
