@@ -5,14 +5,19 @@ import os
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-BUILD = {"include_dirs": ["."], "libraries": ["dl"], "extra_compile_args": ["-O3", "-g0"]}
+FLAGS = ["-O3", "-g0", "-fno-plt"]
+BUILD = {"include_dirs": ["."], "libraries": ["dl"], "extra_compile_args": FLAGS}
 PACKAGES = ("protocols", "gateway", "policyd")
+# Plain Python, with its C types in a .pxd beside it.
+PLAIN = ("gateway/gate.py", "gateway/ignoring.py", "gateway/router.py")
+SOURCES = (*(f"{package}/**/*.pyx" for package in PACKAGES), *PLAIN)
+DIRECTIVES = {"language_level": 3, "auto_pickle": False, "annotation_typing": False}
 
 setup(
     ext_modules=cythonize(
-        [Extension("*", [f"{package}/**/*.pyx"], **BUILD) for package in PACKAGES],
+        [Extension("*", [source], **BUILD) for source in SOURCES],
         build_dir="build/cython",
-        compiler_directives={"language_level": 3, "auto_pickle": False},
+        compiler_directives=DIRECTIVES,
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

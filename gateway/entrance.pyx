@@ -1,12 +1,13 @@
 """Takes an HTTP request from any codec to its service's gate."""
 
+from gateway.forwarding cimport carried_on
 from gateway.relay cimport Relay
 from gateway.visitor cimport Visitor
 from gateway.wire cimport Wire
 from protocols.message cimport Request
 
 from gateway.causes import Cause, plain_reply
-from gateway.forwarding import carried_on, says_https
+from gateway.forwarding import says_https
 from gateway.router import has_dot_segment
 
 cdef double LAST_CALL_SECONDS = 0.1
@@ -44,13 +45,8 @@ cdef class Entrance:
                 return relay.refuse(detour)
             if not (vouched and says_https(relay.claimed)):
                 return self._redirect(relay)
-        if vouched:
-            request.forwarding = carried_on(relay.claimed, visitor.peer, scheme, request.authority)
-        else:
-            request.forwarding = b"".join((
-                b"X-Forwarded-For: ", visitor.peer, b"\r\nX-Forwarded-Proto: ", scheme,
-                b"\r\nX-Forwarded-Host: ", request.authority, b"\r\n",
-            ))
+        believed = relay.claimed if vouched else b""
+        request.forwarding = carried_on(believed, visitor.peer, scheme, request.authority)
         if prefix:
             # The copy would resolve these, and so serve a path that its route does not give it.
             if has_dot_segment(request.target):

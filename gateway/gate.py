@@ -24,11 +24,10 @@ _load = attrgetter("in_flight")
 
 
 class Gate:
-    has_lease: Callable[[], bool] | None = None
-    """At a remote gateway, whether it may use managed copies now."""
-
     def __init__(self, route: Route, surroundings: Surroundings) -> None:
         self.route = route
+        self.has_lease: Callable[[], bool] | None = None
+        """At a remote gateway, whether it may use managed copies now."""
         self.guard: Guard | None = None
         self.page: WaitingPage | None = None
         self.calls: Calls | None = None

@@ -1,10 +1,10 @@
 """Decides who may reach a private service."""
 
 from collections.abc import Callable, Container
-from ipaddress import ip_network
 
 from gateway.causes import Cause
-from gateway.forwarding import client_of, parsed_address
+from gateway.forwarding import client_of
+from gateway.networks import Networks, packed_address
 from gateway.visitor import Visitor
 from protocols.control import Access
 
@@ -12,7 +12,7 @@ from protocols.control import Access
 class Guard:
     def __init__(self, access: Access, addresses_of: Callable[[str], Container[object]]) -> None:
         self.untrusted_proxy: str | None = None
-        self._networks = [ip_network(network) for network in access.networks]
+        self._networks = Networks(access.networks)
         self._names = frozenset(access.names)
         self._ca = access.ca
         self._services, self._addresses_of = access.services, addresses_of
@@ -32,8 +32,9 @@ class Guard:
         return Cause.DENIED
 
     def _allows(self, host: bytes) -> bool:
-        address = parsed_address(host)
-        return address is not None and (
-            any(address in network for network in self._networks)
-            or any(address in self._addresses_of(service) for service in self._services)
+        if self._networks.cover(host):
+            return True
+        address = packed_address(host)
+        return address is not None and any(
+            address in self._addresses_of(service) for service in self._services
         )

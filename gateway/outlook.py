@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Container
 
 from gateway.causes import Cause
-from gateway.forwarding import parsed_address
+from gateway.networks import packed_address
 from protocols.control import Closure, Pool
 
 _CLOSURES = {Closure.STOPPED: Cause.STOPPED, Closure.START_FAILED: Cause.START_FAILED}
@@ -26,7 +26,7 @@ class Outlook:
         seconds = pool.closed_seconds
         self.closed_until = math.inf if seconds is None else self._now() + seconds
         self.trouble = self.closed or (Cause.START_FAILED if pool.failed else None)
-        self.addresses = pool.addresses and {parsed_address(a.encode()) for a in pool.addresses}
+        self.addresses = pool.addresses and {packed_address(a.encode()) for a in pool.addresses}
         self.is_current = True
 
     def closed_for(self) -> float:

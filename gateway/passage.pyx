@@ -5,11 +5,15 @@ As traffic passes, only references and numbers are stored. Words are made when s
 
 cimport cython
 
+from gateway.forwarding cimport client_behind
+from protocols.http1.syntax cimport Span, as_bytes, span_of, take_until
+
+from socket import AF_INET, AF_INET6, inet_ntop
 from time import monotonic
 
 from msgspec.structs import replace
 
-from gateway.forwarding import client_behind, parsed_address
+from gateway.networks import packed_address
 from protocols.control import MAX_CALL_CHARACTERS, Call, Release
 from protocols.http1.lookup import field_as_sent
 
@@ -23,15 +27,18 @@ def tell_ends_to(new):
 
 cdef class Passage:
     def source(self):
-        peer, trusts = self.visitor.peer, self.visitor.entrance.trusts
-        if self.claimed is not None and trusts(peer):
-            address = parsed_address(client_behind(self.claimed, trusts))
-            if address is not None:
-                return str(address).partition("%")[0]  # A zone may be any text.
+        cdef bytes client, address, peer = self.visitor.peer
+        if self.claimed is not None and (trusts := self.visitor.entrance.trusts)(peer):
+            client = client_behind(self.claimed, trusts)
+            if (address := packed_address(client)) is not None:
+                if c':' not in client:  # IPv4 has only one spelling.
+                    return client.decode()
+                return inet_ntop(AF_INET if len(address) == 4 else AF_INET6, address)
         return peer.decode()
 
     def path(self):
-        return (self.unstripped or self.request.target).partition(b"?")[0]
+        cdef Span target = span_of(self.unstripped or self.request.target)
+        return as_bytes(take_until(&target, c'?'))
 
     cdef void note_reply(self, bytes fields) noexcept:
         if listener is not None and fields:

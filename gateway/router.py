@@ -8,6 +8,7 @@ from gateway.causes import Cause
 from gateway.gate import Gate
 from protocols.control import Route
 
+_AFTER_PREFIX = (b"", b"/", b"?")
 _DOT_SEGMENT = re.compile(rb"[/\\]\.\.(?:[/\\;]|$)")
 
 
@@ -55,7 +56,8 @@ class Router:
             for mount in self._mounts.get(name, ()):
                 prefix = mount[0]
                 if not prefix or (
-                    target.startswith(prefix) and target[len(prefix) : len(prefix) + 1] in b"/?"
+                    target.startswith(prefix)
+                    and target[len(prefix) : len(prefix) + 1] in _AFTER_PREFIX
                 ):
                     return mount
             if name == b"*":

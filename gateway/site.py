@@ -8,10 +8,10 @@ from typing import NamedTuple
 from gateway.causes import Cause
 from gateway.doorway import welcome
 from gateway.entrance import Entrance
-from gateway.forwarding import trusting
 from gateway.gate import Gate
 from gateway.http1_client import refuse_http
 from gateway.keyring import Keyring
+from gateway.networks import Networks
 from gateway.router import Router
 from gateway.visitor import Visitor
 from gateway.wire import Wire
@@ -83,7 +83,7 @@ class Site(Entrance):
     def follow(self, routes: Routes, plan: Plan) -> None:
         edge = routes.edge
         self.router, self.secure, self.tcp_gate = plan.router, plan.secure, plan.tcp_gate
-        self.trusts = trusting(edge.trusted_proxies)
+        self.trusts = Networks(edge.trusted_proxies).cover
         self.challenges = routes.challenges
         self.https_port = edge.redirect_port or (edge.https[0].port if edge.https else 443)
         self.max_head_bytes = edge.max_head_bytes

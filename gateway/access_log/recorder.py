@@ -1,15 +1,14 @@
-"""Gathers the passages that end, and makes their lines once the replies have gone out."""
+"""Gathers the lines of the passages that end, so that the thread that writes them seldom wakes."""
 
-import time
 from asyncio import AbstractEventLoop, TimerHandle
 from collections.abc import Callable
 
-from gateway.access_log.lines import as_json, as_text
+from gateway.access_log.lines import Lines
 from gateway.access_log.spool import Spool
 from gateway.passage import Passage, tell_ends_to
 
 GATHER_SECONDS = 0.1
-MAX_GATHERED = 128
+MAX_GATHERED_BYTES = 2**17
 
 
 class Recorder:
@@ -21,10 +20,9 @@ class Recorder:
         prefix: bytes,
         drop: Callable[[int], None],
     ) -> None:
-        self._loop, self._prefix = loop, prefix
-        self._line = as_json if json else as_text
+        self._loop = loop
+        self._lines = Lines(json, prefix)
         self._spool = Spool(path, drop)
-        self._gathered: list[Passage] = []
         self._timer: TimerHandle | None = None
         tell_ends_to(self._gather)
 
@@ -34,8 +32,7 @@ class Recorder:
         self._spool.close(patience)
 
     def _gather(self, passage: Passage) -> None:
-        self._gathered.append(passage)
-        if len(self._gathered) >= MAX_GATHERED:
+        if self._lines.add(passage) >= MAX_GATHERED_BYTES:
             self._flush()
         elif not self._timer:
             self._timer = self._loop.call_later(GATHER_SECONDS, self._flush)
@@ -43,7 +40,6 @@ class Recorder:
     def _flush(self) -> None:
         if self._timer:
             self._timer.cancel()
-        gathered, self._gathered, self._timer = self._gathered, [], None
-        if gathered:
-            epoch = time.time() - time.monotonic()
-            self._spool.put(b"".join([self._prefix + self._line(each, epoch) for each in gathered]))
+        self._timer = None
+        if lines := self._lines.take():
+            self._spool.put(lines)

@@ -1,15 +1,35 @@
 import pytest
 
-from gateway.forwarding import carried_on, trusting
+from gateway.forwarding import carried_on, client_behind, says_https
+from gateway.networks import Networks
 
 
 @pytest.mark.parametrize(
-    ("peer", "trusted"),
-    [(b"10.1.2.3", True), (b"11.0.0.1", False), (b"fd00::1", True), (b"fe80::1%eth0", False)],
+    ("chain", "client"),
+    [
+        ("192.0.2.1, 192.0.2.2 ,10.0.0.2", "192.0.2.2"),
+        ("192.0.2.1\r\nx-forwarded-for:10.0.0.2:80", "192.0.2.1"),
+        ("10.0.0.3, 10.0.0.2", "10.0.0.3"),
+        ("192.0.2.1:80", "192.0.2.1"),
+        ("[2001:db8::1]:80", "2001:db8::1"),
+        ("2001:db8::1", "2001:db8::1"),
+        ("192.0.2.1,", ""),
+        ("192.0.2.1\r\nX-Forwarded-For:", ""),
+        ("192.0.2.1\r\nX_Forwarded_For: 192.0.2.2", "192.0.2.1"),
+        ("192.0.2.1, fe80::1%" + "x" * 64, ""),
+    ],
 )
-def test_a_peer_is_trusted_only_inside_a_listed_network(peer, trusted):
-    assert trusting(["10.0.0.0/8", "fd00::/8"])(peer) == trusted
-    assert not trusting([])(peer)
+def test_the_client_is_the_last_hop_that_is_no_trusted_proxy(chain, client):
+    claimed = f"X-Forwarded-For: {chain}\r\n".encode()
+    assert client_behind(claimed, Networks(["10.0.0.0/8"]).cover) == client.encode()
+
+
+@pytest.mark.parametrize(
+    ("schemes", "secure"), [(b"http, HTTPS ", True), (b"https, http", False), (b"https,", False)]
+)
+def test_only_the_last_proxys_word_on_the_scheme_counts(schemes, secure):
+    assert says_https(b"X-Forwarded-Proto: %s\r\n" % schemes) == secure
+    assert not says_https(b"X-Forwarded-Host: %s\r\n" % schemes)
 
 
 def carried(*lines):

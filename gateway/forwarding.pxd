@@ -1,0 +1,2 @@
+cpdef bytes client_behind(bytes claimed, trusts)
+cpdef bytes carried_on(bytes claimed, bytes peer, bytes scheme, bytes authority)
