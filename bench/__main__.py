@@ -4,9 +4,9 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 
-from bench import machine, programs, report
+from bench import machine, packages, report
 from bench.cases import (
     changes,
     cpu,
@@ -21,6 +21,9 @@ from bench.cases import (
     watched,
 )
 from bench.failure import Failure
+from bench.peers import PEERS
+from bench.plan import Plan
+from bench.works import WORKS
 from hosts.host import HostError, Unavailable
 
 CASES = {
@@ -36,47 +39,86 @@ CASES = {
     "fleet": fleet,
     "watched": watched,
 }
+WITH_PEERS = {"cpu", "idle"}
+QUICK = {"rounds": 1, "further_rounds": 1, "seconds": 0.03, "latency_seconds": 0.03}
+
+Measure = Callable[[Plan], report.Result | Iterator[report.Result]]
+"""A long case gives its result so far, again and again."""
 
 
 def main() -> None:
-    options = _options()
-    cases = {name: CASES[name] for name in options.names or CASES}
-    needed = sorted({program for case in cases.values() for program in case.PROGRAMS})
-    programs.require(needed)
-    description = machine.describe(needed)
+    names, plan = _options()
+    cases = {name: CASES[name] for name in names or CASES}
+    needed = {program for case in cases.values() for program in case.PROGRAMS}
+    if cases.keys() & WITH_PEERS:
+        needed |= {each for name in ("haproxy", *plan.peers) for each in PEERS[name].programs}
+    packages.require(sorted(needed))
+    description = machine.describe(sorted(needed))
+    folder = report.new_folder(plan.quick)
     results: dict[str, report.Result] = {}
     try:
         for name, case in cases.items():
             print(f"Measuring {name}...", file=sys.stderr)
-            results[name] = _measure(name, case.measure, options.quick)
+            for so_far in _measure(name, case.measure, plan):
+                results[name] = so_far
+                report.save(folder, results, description, plan.quick)
     finally:  # A case that fails does not take the finished ones with it.
         if results:
-            print(report.markdown(results, description, options.quick))
-            print(f"Wrote {report.save(results, description, options.quick)}", file=sys.stderr)
+            print(report.markdown(results, description, plan.quick))
+            print(f"Wrote {folder}", file=sys.stderr)
 
 
-def _measure(name: str, measure: Callable[[bool], report.Result], quick: bool) -> report.Result:
+def _measure(name: str, measure: Measure, plan: Plan) -> Iterator[report.Result]:
     try:
-        return measure(quick)
+        outcome = measure(plan)
+        yield from [outcome] if isinstance(outcome, report.Result) else outcome
     except Unavailable as lack:
         reason = f"The case {name} runs in a throwaway host, but {lack}"
         if os.environ.get("CI") == "true":
             raise Failure(reason) from None
-        return report.Result(notes=[f"{reason}. It was left out."])
+        yield report.Result(notes=[f"{reason}. It was left out."])
 
 
-def _options() -> argparse.Namespace:
-    names = ", ".join(CASES)
+def _options() -> tuple[list[str], Plan]:
     parser = argparse.ArgumentParser(
         prog="python -m bench", description="Measure Wakegate beside its peers."
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{names}; by default all")
-    parser.add_argument("--quick", action="store_true", help="only show that the cases run")
-    options = parser.parse_intermixed_args()
-    for name in options.names:
+    add = parser.add_argument
+    add("names", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; by default all")
+    add("--quick", action="store_true", help="only show that the cases run")
+    add = parser.add_argument_group("for the case cpu").add_argument
+    add("--works", type=_some_of(WORKS), default=[*WORKS], help=",".join(WORKS))
+    add("--peers", type=_some_of(PEERS), default=[*PEERS], help=",".join(PEERS))
+    add("--rounds", type=_at_least(1, int), default=9, help="for Wakegate and HAProxy")
+    add("--further-rounds", type=_at_least(1, int), default=3, help="for the other peers")
+    add("--seconds", type=_at_least(0.01, float), default=1, help="flat out, in each round")
+    add("--latency-seconds", type=_at_least(0, float), default=1, help="at the fixed rate, or 0")
+    add("--before", metavar="PROGRAM", help="another wakegate, to measure as well")
+    options = vars(parser.parse_intermixed_args())
+    names = options.pop("names")
+    for name in names:
         if name not in CASES:
-            parser.error(f"there is no case {name!r}; choose from {names}")
-    return options
+            parser.error(f"there is no case {name!r}; choose from {', '.join(CASES)}")
+    return names, Plan(**options | (QUICK if options["quick"] else {}))
+
+
+def _some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if unknown := [name for name in text.split(",") if name not in choices]:
+            listed = ", ".join(choices)
+            raise argparse.ArgumentTypeError(f"there is no {unknown[0]!r}; choose from {listed}")
+        return text.split(",")
+
+    return parse
+
+
+def _at_least(least: float, kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= kind(text) <= 1000:
+            raise argparse.ArgumentTypeError(f"found {text}; allowed {least} to 1000")
+        return kind(text)
+
+    return number
 
 
 if __name__ == "__main__":

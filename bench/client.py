@@ -1,5 +1,6 @@
 """Single requests, each on a new connection."""
 
+import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse
@@ -8,6 +9,8 @@ from bench.failure import Failure
 from bench.programs import LOOPBACK, PATIENCE_SECONDS
 
 HOST = "app.example.com"
+_TRUSTING = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_TRUSTING.check_hostname, _TRUSTING.verify_mode = False, ssl.CERT_NONE
 
 
 @contextmanager
@@ -17,10 +20,14 @@ def request(
     path: str,
     headers: Mapping[str, str] = {},
     body: Iterable[bytes] | None = None,
+    tls: bool = False,
 ) -> Iterator[HTTPResponse]:
     """Any outcome but a 200 is a Failure."""
     try:
         with closing(HTTPConnection(LOOPBACK, port, timeout=PATIENCE_SECONDS)) as connection:
+            if tls:
+                connection.connect()
+                connection.sock = _TRUSTING.wrap_socket(connection.sock, server_hostname=HOST)
             connection.request(method, path, body, {"Host": HOST, **headers})
             with connection.getresponse() as response:
                 if response.status != 200:

@@ -19,6 +19,11 @@ def resident_kib(pids: Sequence[int]) -> float:
     return sum(psutil.Process(pid).memory_info().rss for pid in pids) / 1024
 
 
+def proportional_mib(pids: Sequence[int]) -> float:
+    """PSS: a page that several processes share is split among them."""
+    return sum(psutil.Process(pid).memory_full_info().pss for pid in pids) / 2**20
+
+
 def reset_peak_memory(pids: Sequence[int]) -> None:
     """Makes the present size the peak, so that a peak during the start hides no growth."""
     for pid in pids:

@@ -14,7 +14,7 @@ from bench import cores
 from bench.programs import ENVIRONMENT, WAKEGATE
 
 VERSION = r"(\d+\.\d\S*)"
-VERSION_FLAGS = {"chromium": "--version", "h2load": "--version", "haproxy": "-v", "wrk": "-v"}
+VERSION_FLAGS = {"caddy": "version", "chromium": "--version", "haproxy": "-v", "nginx": "-v"}
 
 
 def describe(programs: Sequence[str]) -> dict[str, str]:
@@ -37,12 +37,11 @@ def describe(programs: Sequence[str]) -> dict[str, str]:
 
 
 def _find(pattern: str, *command: str) -> str:
-    """The exit code is ignored: wrk gives its version with a 1."""
     try:
         done = subprocess.run(
             command, cwd=Path(__file__).parent, env=ENVIRONMENT, capture_output=True, text=True
         )
     except FileNotFoundError:
         return "unknown"
-    found = re.search(pattern, done.stdout)
+    found = re.search(pattern, done.stdout + done.stderr)
     return found[1] if found else "unknown"

@@ -1,12 +1,11 @@
 """Finding, running and stopping other programs."""
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -18,24 +17,16 @@ from bench.failure import Failure
 LOOPBACK = "127.0.0.1"
 PATIENCE_SECONDS = 30
 WAKEGATE = str(Path(sys.executable).with_name("wakegate"))
-DEBIAN_PACKAGES = {
-    "chromium": "chromium",
-    "h2load": "nghttp2-client",
-    "nghttpd": "nghttp2-server",
-    "haproxy": "haproxy",
-    "taskset": "util-linux",
-    "wrk": "wrk",
-}
-ENVIRONMENT = {"PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin", "LANG": "C.UTF-8"}
+BUILT = Path(__file__).parent.parent / "build" / "bench"
+UNPACKED = BUILT / "packages"
+"""Debian's packages that the machine lacks. They are not installed, so no service starts."""
+_FOLDERS = [
+    f"{root}/{folder}"
+    for root in ("", UNPACKED)
+    for folder in ("usr/bin", "usr/sbin", "lib/systemd", "usr/lib/systemd")
+]
+ENVIRONMENT = {"PATH": ":".join([os.environ.get("PATH", os.defpath), *_FOLDERS]), "LANG": "C.UTF-8"}
 """So small that a program gets the same from us as from Wakegate."""
-
-
-def require(programs: Sequence[str]) -> None:
-    if missing := [name for name in programs if not shutil.which(name, path=ENVIRONMENT["PATH"])]:
-        packages = " ".join(DEBIAN_PACKAGES[name] for name in missing)
-        raise Failure(f"cannot find {', '.join(missing)}; on Debian: apt-get install {packages}")
-    if not shutil.which(WAKEGATE):
-        raise Failure(f"there is no {WAKEGATE}; use the Python that Wakegate is installed in")
 
 
 def output_of(command: Sequence[str], seconds: float = PATIENCE_SECONDS) -> str:
@@ -74,7 +65,7 @@ def serving(command: Sequence[str], port: int) -> Iterator[psutil.Process]:
             start_new_session=True,  # A Ctrl-C reaches only us, and we stop things in order.
         )
         try:
-            _await_listener(server, port)
+            await_listener(port, lambda: server.poll() is None)
             yield psutil.Process(server.pid)
         except Failure as failure:
             log.seek(0)
@@ -83,14 +74,14 @@ def serving(command: Sequence[str], port: int) -> Iterator[psutil.Process]:
             _stop(server)
 
 
-def _await_listener(server: subprocess.Popen[bytes], port: int) -> None:
+def await_listener(port: int, alive: Callable[[], bool] = lambda: True) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
+    while alive() and time.monotonic() < deadline:
         with suppress(ConnectionError), socket.create_connection((LOOPBACK, port)) as trial:
             if trial.getsockname() != trial.getpeername():  # A socket can connect to itself.
                 return
-        time.sleep(0.02)
-    raise Failure(f"{server.args!r} did not listen on port {port}")
+        time.sleep(0.01)
+    raise Failure(f"nothing came to listen on port {port}")
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

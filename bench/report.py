@@ -11,7 +11,7 @@ from statistics import median
 from bench.rounds import compare_medians
 
 RESULTS = Path(__file__).with_name("results")
-HEADINGS = ("measure", "Wakegate", "baseline", "result", "target", "verdict")
+HEADINGS = ("measure", "Wakegate", "baseline", "result", "target", "verdict", "other medians")
 LEGEND = "A figure is the median (lowest to highest). Square brackets hold a 95% interval."
 
 
@@ -23,6 +23,7 @@ class Row:
     result: str = ""
     target: str = ""
     met: bool | None = None
+    others: str = ""
 
 
 @dataclass
@@ -51,7 +52,8 @@ def markdown(results: Mapping[str, Result], machine: Mapping[str, str], quick: b
     for result in results.values():
         for row in result.rows:
             verdict = "" if quick or row.met is None else "met" if row.met else "**missed**"
-            table.append((row.measure, row.wakegate, row.baseline, row.result, row.target, verdict))
+            cells = row.measure, row.wakegate, row.baseline, row.result, row.target
+            table.append((*cells, verdict, row.others))
     notes = [
         *(["A quick run: these figures are too rough to judge by."] if quick else []),
         LEGEND,
@@ -62,9 +64,14 @@ def markdown(results: Mapping[str, Result], machine: Mapping[str, str], quick: b
     return "\n".join([*lines, "", *(f"- {note}" for note in notes)])
 
 
-def save(results: Mapping[str, Result], machine: Mapping[str, str], quick: bool) -> Path:
-    RESULTS.mkdir(exist_ok=True)
-    file = RESULTS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}{'-quick' if quick else ''}.json"
+def new_folder(quick: bool) -> Path:
+    return RESULTS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}{'-quick' if quick else ''}"
+
+
+def save(
+    folder: Path, results: Mapping[str, Result], machine: Mapping[str, str], quick: bool
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     document = {"quick": quick, "machine": machine, "cases": results}
-    file.write_text(json.dumps(document, indent=2, default=asdict) + "\n")
-    return file
+    (folder / "results.json").write_text(json.dumps(document, indent=2, default=asdict) + "\n")
+    (folder / "table.md").write_text(markdown(results, machine, quick) + "\n")

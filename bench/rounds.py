@@ -11,13 +11,19 @@ Sample = TypeVar("Sample")
 RESAMPLES = 2000
 
 
-def alternate(sides: Mapping[str, Callable[[], Sample]], rounds: int) -> dict[str, list[Sample]]:
-    """The order turns round each time, so that neither drift nor going first favours a side."""
+def alternate(
+    sides: Mapping[str, Callable[[], Sample]], rounds: int, fewer: Mapping[str, int] = {}
+) -> dict[str, list[Sample]]:
+    """The order turns round each time, so that neither drift nor going first favours a side.
+
+    The sides in `fewer` take part in only that many of the rounds, evenly spaced.
+    """
     samples: dict[str, list[Sample]] = {name: [] for name in sides}
     order = list(sides)
-    for _ in range(rounds):
+    for number in range(rounds):
         for name in order:
-            samples[name].append(sides[name]())
+            if len(samples[name]) * rounds <= number * fewer.get(name, rounds):
+                samples[name].append(sides[name]())
         order.reverse()
     return samples
 

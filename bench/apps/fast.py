@@ -1,38 +1,41 @@
-"""An app that costs as little as can be: an HAProxy that answers by itself."""
+"""The app of native/app.c, and what it can tell of the proxy before it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import NamedTuple
 
-from bench.programs import LOOPBACK, scratch
+import grpc
 
-PAGE = b"0123456789abcdef" * 64
-FORWARDED_PATH = "/forwarded"
-"""Answers with the request's X-Forwarded-For, -Proto and -Host."""
-ACCEPTED_PATH = "/accepted"
-"""Answers with the number of connections that the app has had."""
-
-_FORWARDED = " ".join(f"%[req.hdr(x-forwarded-{name},1)]" for name in ("for", "proto", "host"))
-_CONFIG = f"""\
-global
-    nbthread 1
-    maxconn 1500
-
-frontend app
-    mode http
-    timeout client 10m
-    bind "{LOOPBACK}:$PORT"
-    tcp-request session set-var(proc.accepted) var(proc.accepted,0),add(1)
-    acl forwarded path {FORWARDED_PATH}
-    acl accepted path {ACCEPTED_PATH}
-    http-request return content-type text/plain lf-string "{_FORWARDED}" if forwarded
-    http-request return content-type text/plain lf-string %[var(proc.accepted)] if accepted
-    http-request return content-type text/html string {PAGE.decode()}
-"""
+from bench import client, native
+from bench.failure import Failure
+from bench.programs import LOOPBACK, PATIENCE_SECONDS
+from bench.works import GRPC_METHOD
 
 
-@contextmanager
-def command() -> Iterator[list[str]]:
-    with scratch() as folder:
-        file = folder / "app.cfg"
-        file.write_text(_CONFIG)
-        yield ["haproxy", "-db", "-f", str(file)]
+class Facts(NamedTuple):
+    connections: int
+    """That it has ever had."""
+    listening_at: float
+    forwarded: list[str]
+    """The X-Forwarded-For, -Proto and -Host of a request that came with a forged -For."""
+
+
+def command(start_ms: int = 0) -> list[str]:
+    return [native.program("app"), str(start_ms)]
+
+
+def facts(port: int, tls: bool = False) -> Facts:
+    with client.request(port, "GET", "/facts", {"X-Forwarded-For": "192.0.2.1"}, tls=tls) as reply:
+        connections, listening_at, *forwarded = reply.read().decode().split("\n")
+    return Facts(int(connections), float(listening_at), forwarded)
+
+
+def check_grpc(port: int) -> None:
+    """A real gRPC client must take the exchange for a call that succeeded."""
+    options = [("grpc.default_authority", client.HOST), ("grpc.enable_http_proxy", 0)]
+    with grpc.insecure_channel(f"{LOOPBACK}:{port}", options) as channel:
+        call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(GRPC_METHOD)
+        try:
+            reply = call(b"hello", timeout=PATIENCE_SECONDS)
+        except grpc.RpcError as error:
+            raise Failure(f"a gRPC call failed: {error}") from None
+    if reply != b"hello":
+        raise Failure("a gRPC call got a wrong reply")

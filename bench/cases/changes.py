@@ -13,6 +13,7 @@ import psutil
 from bench import proxies, steady
 from bench.apps import numbered
 from bench.failure import Failure
+from bench.plan import Plan
 from bench.programs import PATIENCE_SECONDS, scratch
 from bench.report import Result, Row
 from bench.rounds import percentile
@@ -59,8 +60,8 @@ class Tally:
     """Both by percentile."""
 
 
-def measure(quick: bool) -> Result:
-    changes = list(itertools.islice(itertools.cycle(CYCLE), 4 if quick else CHANGES))
+def measure(plan: Plan) -> Result:
+    changes = list(itertools.islice(itertools.cycle(CYCLE), 4 if plan.quick else CHANGES))
     with scratch() as folder:
         apps = [App(protocol, folder / f"{protocol}.record") for protocol in PROTOCOLS]
         with proxies.wakegate_with(_tables(apps, 0), folder) as wakegate, ExitStack() as loads:
@@ -71,11 +72,11 @@ def measure(quick: bool) -> Result:
             began = time.monotonic()
             _make(changes, wakegate, apps)
             ended = time.monotonic()
-            time.sleep(0.5 if quick else ended - began)
+            time.sleep(0.5 if plan.quick else ended - began)
         tallies = {PROTOCOLS[app.protocol][0]: _tally(app, began, ended) for app in apps}
 
     faults = [f"{name}: {t.first_fault}." for name, t in tallies.items() if t.first_fault]
-    if quick and faults:  # It has no verdict to show them by.
+    if plan.quick and faults:  # It has no verdict to show them by.
         raise Failure(" ".join(faults))
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(changes).items())
     note = f"Changes: each service had {kinds}, in {ended - began:.0f} s."

@@ -1,146 +1,145 @@
-"""The CPU that a proxy spends on a request to an app that is awake."""
+"""What each kind of work costs each proxy, with the app awake: CPU, rate, latency and memory."""
 
 import operator
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from statistics import median
 
-from bench import client, cores, h2load, wrk
-from bench.apps import fast, unary
-from bench.counters import cpu_seconds
+from bench import client, load, peers
+from bench.apps import fast
+from bench.counters import cpu_seconds, proportional_mib
 from bench.failure import Failure
-from bench.programs import LOOPBACK, scratch
-from bench.proxies import PROXIES, Proxy, Start
+from bench.peers import PEERS, Peer
+from bench.plan import Plan
+from bench.programs import LOOPBACK
 from bench.report import Result, Row, spread
 from bench.rounds import alternate, compare_medians
+from bench.works import GIB, WORKS, Work
 
-PROGRAMS = ("h2load", "haproxy", "nghttpd", "taskset", "wrk")
-ROUNDS = 7
-SECONDS = 3
-WARM_UP_SECONDS = 1
-
-PATH = "/articles/scale-to-zero?page=2"
-BROWSER_HEADERS = {
-    "Host": client.HOST,
-    "Connection": "keep-alive",
-    "Sec-Ch-Ua": '"Chromium";v="128", "Not;A=Brand";v="24", "Google Chrome";v="128"',
-    "Sec-Ch-Ua-Mobile": "?0",
-    "Sec-Ch-Ua-Platform": '"Linux"',
-    "Upgrade-Insecure-Requests": "1",
-    "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko)"
-    " Chrome/128.0.0.0 Safari/537.36",
-    "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,"
-    "*/*;q=0.8",
-    "Sec-Fetch-Site": "same-origin",
-    "Sec-Fetch-Mode": "navigate",
-    "Sec-Fetch-Dest": "document",
-    "Referer": f"http://{client.HOST}/articles",
-    "Accept-Encoding": "gzip, deflate, br, zstd",
-    "Accept-Language": "en-GB,en;q=0.9",
-    "Cookie": "session=5f2b8c1e9a7d4e03b6c1f8a2d9e07c44; theme=dark; consent=1",
-}
-
-
-@dataclass
-class Work:
-    name: str
-    load: Callable[[Proxy, int], wrk.Load]
-    most_times_haproxy: float | None = None
-    grpc: bool = False
+PROGRAMS = ("cc", "taskset")
+OURS, RIVAL = "Wakegate", "HAProxy"
+WARM_UP_SHARE = 0.2
+MOST_TIMES_P99 = 1.25
 
 
 @dataclass
 class Sample:
-    microseconds_a_request: float
+    cpu: float
+    """Microseconds a request or a message, or milliseconds a GiB."""
     requests_a_second: float
     busy_percent: float
+    memory_mib: float
+    p50_ms: float = 0
+    p99_ms: float = 0
 
 
-def _http1(proxy: Proxy, seconds: int) -> wrk.Load:
-    return wrk.load(proxy.port, PATH, BROWSER_HEADERS, fast.PAGE, seconds)
-
-
-def _pages(scheme: str, flags: Sequence[str], proxy: Proxy, seconds: int) -> wrk.Load:
-    url, port = f"{scheme}://{{host}}{PATH}", proxy.tls_port if scheme == "https" else proxy.port
-    return h2load.load(url, port, flags, BROWSER_HEADERS, len(fast.PAGE), seconds)
-
-
-def _calls(proxy: Proxy, seconds: int) -> wrk.Load:
-    with scratch() as folder:
-        (message := folder / "message").write_bytes(unary.MESSAGE)
-        url, flags = f"http://{{host}}{unary.METHOD}", [*h2load.MULTIPLEXED, f"--data={message}"]
-        return h2load.load(url, proxy.port, flags, unary.HEADERS, len(unary.MESSAGE), seconds)
-
-
-WORKS = [
-    Work("HTTP/1.1", _http1, 1.25),
-    Work("HTTP/2", partial(_pages, "http", h2load.MULTIPLEXED), 1.5),
-    Work("gRPC unary", _calls, grpc=True),
-    Work("HTTP/1.1 over TLS", partial(_pages, "https", h2load.HTTP1)),
-    Work("HTTP/2 over TLS", partial(_pages, "https", h2load.MULTIPLEXED)),
-]
-
-
-def measure(quick: bool) -> Result:
-    result, rounds = Result(), 1 if quick else ROUNDS
-    for work in WORKS:
-        with unary.command() if work.grpc else fast.command() as command:
-            app = cores.on(cores.other(), command)
-            sides = {name: partial(_sample, run, app, work, quick) for name, run in PROXIES.items()}
-            result.samples[work.name] = samples = alternate(sides, rounds)
-            result.rows += _rows(work, samples["Wakegate"], samples["HAProxy"])
-    note = f"1 KiB replies, {wrk.CONNECTIONS} requests at a time"
-    result.notes.append(f"CPU: {note}; rounds: {rounds}, each with newly started proxies.")
-    return result
-
-
-def _sample(start: Start, app: Sequence[str], work: Work, quick: bool) -> Sample:
-    with start(app, cores.MEASURED, work.grpc) as proxy:
-        (unary.check if work.grpc else _check_forwarding)(proxy.port)
-        if not quick:
-            work.load(proxy, WARM_UP_SECONDS)
-        before = cpu_seconds(proxy.pids)
-        load = work.load(proxy, 1 if quick else SECONDS)
-        used = cpu_seconds(proxy.pids) - before
-        if not work.grpc:
-            _check_reuse(proxy.port, load.requests)
-    return Sample(
-        microseconds_a_request=1e6 * used / load.requests,
-        requests_a_second=load.requests / load.seconds,
-        busy_percent=100 * used / load.seconds,
+def measure(plan: Plan) -> Iterator[Result]:
+    """Gives the result so far after each work."""
+    note = (
+        f"CPU: rounds: {plan.rounds} for Wakegate and HAProxy, and {plan.further_rounds} for the"
+        f" others, each with a new proxy: {plan.seconds} s flat out, and {plan.latency_seconds} s"
+        " at half of HAProxy's top rate."
     )
+    result = Result(notes=[note])
+    for name in plan.works:
+        print(f"  {name}", file=sys.stderr)
+        work = WORKS[name]
+        rate = _top_rate(work, plan) / 2 if plan.latency_seconds else 0
+        result.samples[name] = samples = _rounds(work, plan, rate)
+        result.rows += _rows(work, samples, rate)
+        yield result
 
 
-def _check_forwarding(port: int) -> None:
-    """Neither proxy may win by doing less. This also wakes the app."""
-    seen = client.get(port, fast.FORWARDED_PATH, {"X-Forwarded-For": "192.0.2.1"}).decode()
-    if seen != f"{LOOPBACK} http {client.HOST}":
-        raise Failure(f"the app got wrong forwarding headers: {seen!r}")
+def _top_rate(work: Work, plan: Plan) -> float:
+    """HAProxy's. It is found first, since every round must have the same fixed rate."""
+    launches = range(1 if plan.quick else 3)
+    rival = PEERS["haproxy"]
+    return median(_sample(rival, work, plan.seconds / 3).requests_a_second for _ in launches)
 
 
-def _check_reuse(port: int, requests: int) -> None:
-    """A proxy that connects anew costs three times as much, and would flatter the other."""
-    accepted = int(client.get(port, fast.ACCEPTED_PATH))
-    if accepted > 2 * wrk.CONNECTIONS + requests / 1000:
-        raise Failure(f"the proxy made {accepted} connections to the app for {requests} requests")
+def _rounds(work: Work, plan: Plan, rate: float) -> dict[str, list[Sample]]:
+    before = [peers.wakegate("Wakegate before", plan.before)] if plan.before else []
+    further = [PEERS[name] for name in plan.peers if name != "haproxy" and PEERS[name].can_do(work)]
+    sides = {
+        peer.title: partial(_sample, peer, work, plan.seconds, rate, plan.latency_seconds)
+        for peer in (peers.wakegate(), *before, PEERS["haproxy"], *further)
+    }
+    return alternate(sides, plan.rounds, {peer.title: plan.further_rounds for peer in further})
 
 
-def _rows(work: Work, ours: list[Sample], theirs: list[Sample]) -> list[Row]:
-    def both(figure: str) -> tuple[list[float], list[float]]:
-        return [getattr(one, figure) for one in ours], [getattr(one, figure) for one in theirs]
+def _sample(
+    peer: Peer, work: Work, seconds: float, rate: float = 0, latency_seconds: float = 0
+) -> Sample:
+    traffic = work.traffic
+    try:
+        with peer.start(fast.command(), work) as proxy, load.towards(proxy.port, traffic) as run:
+            run.exactly(traffic.at_once)  # Wakes the app, and opens the connections.
+            run.flat_out(WARM_UP_SHARE * seconds)
+            before = cpu_seconds(proxy.pids)
+            spell = run.flat_out(seconds)
+            used = cpu_seconds(proxy.pids) - before
+            each = used / spell.requests
+            sample = Sample(
+                cpu=1e3 * each * GIB / max(traffic.up, traffic.down) if work.bulk else 1e6 * each,
+                requests_a_second=spell.requests / spell.seconds,
+                busy_percent=100 * used / spell.seconds,
+                memory_mib=proportional_mib(proxy.pids),
+            )
+            if rate:
+                paced = run.at_rate(rate, latency_seconds)
+                sample.p50_ms, sample.p99_ms = paced.p50_ms, paced.p99_ms
+            if peer.reads_http:
+                _check(proxy.port, work, spell.requests)
+    except Failure as failure:
+        raise Failure(f"{peer.title}, {work.title}: {failure}") from None
+    return sample
 
-    def row(measure: str, figure: str, unit: str, digits: int) -> Row:
-        wakegate, haproxy = (spread(values, unit, digits) for values in both(figure))
-        return Row(measure, wakegate, f"HAProxy {haproxy}")
 
-    cost = row(f"**CPU a request**: {work.name}", "microseconds_a_request", "µs", 1)
-    ratio, low, high = compare_medians(*both("microseconds_a_request"), operator.truediv)
-    cost.result = f"{ratio:.2f} times [{low:.2f}, {high:.2f}]"
-    if work.most_times_haproxy:
-        cost.target = f"at most {work.most_times_haproxy} times"
-        cost.met = ratio <= work.most_times_haproxy
-    return [
-        cost,
-        row("at a rate of", "requests_a_second", "a second", 0),
+def _check(port: int, work: Work, requests: int) -> None:
+    """No proxy may win by doing less, or lose by connecting to the app again and again."""
+    traffic = work.traffic
+    if work.app_protocol == "grpc":
+        fast.check_grpc(port)
+    # In the clear, nginx speaks only one version of HTTP on a port.
+    elif work.app_protocol == "http" and (traffic.tls or traffic.protocol == "http1"):
+        facts = fast.facts(port, traffic.tls)
+        if facts.forwarded != [LOOPBACK, "https" if traffic.tls else "http", client.HOST]:
+            raise Failure(f"the app got wrong forwarding headers: {facts.forwarded}")
+        if facts.connections > 4 * traffic.at_once + requests / 100:
+            raise Failure(f"the app got {facts.connections} connections for {requests} requests")
+
+
+def _rows(work: Work, samples: dict[str, list[Sample]], rate: float) -> list[Row]:
+    def figures(side: str, figure: str) -> list[float]:
+        return [getattr(one, figure) for one in samples[side]]
+
+    def row(measure: str, figure: str, unit: str, digits: int, most: float = 0) -> Row:
+        ours, theirs = figures(OURS, figure), figures(RIVAL, figure)
+        row = Row(measure, spread(ours, unit, digits), f"{RIVAL} {spread(theirs, unit, digits)}")
+        others = {side: figures(side, figure) for side in samples if side not in (OURS, RIVAL)}
+        row.others = _medians(others, digits)
+        if most:
+            ratio, low, high = compare_medians(ours, theirs, operator.truediv)
+            row.result = f"{ratio:.2f} times [{low:.2f}, {high:.2f}]"
+            row.target, row.met = f"at most {most} times", ratio <= most
+        return row
+
+    title, unit = f"**{work.title}**: CPU a {work.unit}", "ms" if work.bulk else "µs"
+    rows = [
+        row(title, "cpu", unit, 1, work.most_times_haproxy),
+        row("top rate", "requests_a_second", "a second", 0),
         row("with the proxy's core busy", "busy_percent", "%", 0),
+        row("memory (PSS)", "memory_mib", "MiB", 1),
     ]
+    if rate:
+        rows.append(row(f"p50 at {rate:,.0f} a second", "p50_ms", "ms", 3))
+        rows.append(row("p99 at that rate", "p99_ms", "ms", 3, MOST_TIMES_P99))
+    return rows
+
+
+def _medians(sides: dict[str, list[float]], digits: int) -> str:
+    """A direct connection has no CPU or memory to show."""
+    shown = {side: median(values) for side, values in sides.items() if any(values)}
+    return "; ".join(f"{side} {value:,.{digits}f}" for side, value in shown.items())

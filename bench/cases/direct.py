@@ -13,6 +13,7 @@ from bench import cores, proxies
 from bench.counters import cpu_seconds
 from bench.failure import Failure
 from bench.inside import in_host
+from bench.plan import Plan
 from bench.programs import output_of
 from bench.report import Result, Row, spread
 from bench.rounds import alternate, compare_medians
@@ -41,8 +42,8 @@ class Sample:
     daemons_percent: float
 
 
-def measure(quick: bool) -> Result:
-    rounds, load = (1, QUICK_LOAD) if quick else (ROUNDS, f"--time={SECONDS}")
+def measure(plan: Plan) -> Result:
+    rounds, load = (1, QUICK_LOAD) if plan.quick else (ROUNDS, f"--time={SECONDS}")
     samples = in_host("bare", partial(_samples, rounds, load))
     routed, relayed = (_rows(side, samples) for side in (ROUTED, RELAYED))
     rate, gateway, _ = routed

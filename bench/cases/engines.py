@@ -10,6 +10,7 @@ from bench import proxies
 from bench.apps import instant
 from bench.counters import cpu_seconds
 from bench.inside import in_host
+from bench.plan import Plan
 from bench.programs import LOOPBACK
 from bench.report import Result, Row, added, spread
 from bench.rounds import alternate
@@ -50,10 +51,10 @@ SUBJECTS = [
 ]
 
 
-def measure(quick: bool) -> Result:
+def measure(plan: Plan) -> Result:
     result, notes = Result(), []
     for subject in SUBJECTS:
-        rounds = 1 if quick else subject.rounds
+        rounds = 1 if plan.quick else subject.rounds
         version, samples = in_host(subject.host, partial(_samples, subject, rounds))
         result.rows += _rows(subject.name, samples)
         result.samples[subject.name] = samples

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import trio
 
 from bench.failure import Failure
+from bench.plan import Plan
 from bench.report import Result, Row, spread
 from policyd.fleet.cluster import Kind, Survey
 from policyd.fleet.providers.interface import Machine, Order
@@ -91,10 +92,10 @@ CHECKS = (
 )
 
 
-def measure(quick: bool) -> Result:
-    hosts, days = (20, 1) if quick else (HOSTS, 7)
+def measure(plan: Plan) -> Result:
+    hosts, days = (20, 1) if plan.quick else (HOSTS, 7)
     demand, simulation = bursty(hosts * SLOTS, FAULTY.seed, days), faulty(hosts)
-    if quick:  # So that each fault strikes even in a small fleet.
+    if plan.quick:  # So that each fault strikes even in a small fleet.
         simulation.conditions = harsh(FAULTY.seed)
     week = simulation.run(then_idle(demand, hosts))
     if lacking := [fault for fault in FAULTS if not week.faults[fault]]:
@@ -102,14 +103,14 @@ def measure(quick: bool) -> Result:
     result = Result()
     for check in CHECKS:
         found, caught = check.breaches(week, simulation.settings), sabotaged(check)
-        if found and quick:
+        if found and plan.quick:
             raise Failure(f"{check.name}: {found}")
         if not caught:
             raise Failure(f"the check for {check.name} misses a fault that was put in")
         row = Row(f"fleet: {check.name}", str(found), f"sabotaged: {caught}", "", "0", not found)
         result.rows.append(row)
     result.rows += _comparison(week, demand)
-    cycles = trio.run(_time_cycles, hosts, 10 if quick else 200)
+    cycles = trio.run(_time_cycles, hosts, 10 if plan.quick else 200)
     name, target = f"fleet: a cycle at {hosts:,} hosts", f"each under {TARGET_CYCLE_MS} ms"
     result.rows.append(
         Row(name, spread(cycles, "ms"), "", "", target, max(cycles) < TARGET_CYCLE_MS)

@@ -10,11 +10,14 @@ from bench import client, cores
 from bench.apps import bulk
 from bench.counters import peak_memory_mib, reset_peak_memory
 from bench.failure import Failure
-from bench.proxies import PROXIES, Start
+from bench.peers import PEERS, Peer, wakegate
+from bench.plan import Plan
 from bench.report import Result, Row, spread
 from bench.rounds import alternate
+from bench.works import WORKS
 
 PROGRAMS = ("haproxy", "taskset")
+SIDES = wakegate(), PEERS["haproxy"]
 ROUNDS = 3
 SIZE_MIB = 1024
 QUICK_SIZE_MIB = 32
@@ -28,11 +31,11 @@ class Sample:
     seconds: float
 
 
-def measure(quick: bool) -> Result:
-    rounds, mib = (1, QUICK_SIZE_MIB) if quick else (ROUNDS, SIZE_MIB)
+def measure(plan: Plan) -> Result:
+    rounds, mib = (1, QUICK_SIZE_MIB) if plan.quick else (ROUNDS, SIZE_MIB)
     result = Result(notes=[f"Memory: rounds: {rounds}, each with newly started proxies."])
     for direction, transfer in {"upload": _upload, "download": _download}.items():
-        sides = {name: partial(_sample, start, transfer, mib) for name, start in PROXIES.items()}
+        sides = {peer.title: partial(_sample, peer, transfer, mib) for peer in SIDES}
         with cores.confined_to([cores.other()]):
             result.samples[direction] = samples = alternate(sides, rounds)
         ours = [sample.growth_mib for sample in samples["Wakegate"]]
@@ -49,9 +52,9 @@ def measure(quick: bool) -> Result:
     return result
 
 
-def _sample(start: Start, transfer: Callable[[int, int], int], mib: int) -> Sample:
-    app = cores.on(cores.other(), [sys.executable, "-I", bulk.__file__])
-    with start(app, cores.MEASURED) as proxy:
+def _sample(peer: Peer, transfer: Callable[[int, int], int], mib: int) -> Sample:
+    # HAProxy is set up as for small bodies, which is when it takes the least memory.
+    with peer.start([sys.executable, "-I", bulk.__file__], WORKS["get"]) as proxy:
         client.get(proxy.port, "/")  # Wakes the app. With no body, it makes no buffer grow.
         reset_peak_memory(proxy.relay_pids)
         before, began = peak_memory_mib(proxy.relay_pids), time.monotonic()

@@ -10,6 +10,7 @@ from bench import client, proxies
 from bench.apps import stuck
 from bench.cases import wake
 from bench.failure import Failure
+from bench.plan import Plan
 from bench.programs import PATIENCE_SECONDS
 from bench.report import Result
 from policyd.automation.pool import MAX_QUEUED, MAX_RUNNING
@@ -31,8 +32,8 @@ SLOW = {
 }
 
 
-def measure(quick: bool) -> Result:
-    result = wake.compare("Cold request, observations stuck", _with_slots_stuck, quick)
+def measure(plan: Plan) -> Result:
+    result = wake.compare("Cold request, observations stuck", _with_slots_stuck, plan.quick)
     result.notes.append(
         f"Of {len(NAMES)} automated services, the same {MAX_RUNNING} had a probe open through all"
         " the rounds, and the others were not probed."

@@ -10,6 +10,7 @@ from bench.cases import wake
 from bench.counters import cpu_seconds, resident_kib
 from bench.estate import Estate
 from bench.inside import in_host
+from bench.plan import Plan
 from bench.programs import scratch
 from bench.proxies import Wakegate
 from bench.report import Result, Row, added, spread
@@ -49,8 +50,8 @@ class Samples:
     preview_wake_ms: dict[str, list[float]] = field(default_factory=dict)
 
 
-def measure(quick: bool) -> Result:
-    scale = Scale(2, 4, 0.1, 1, 1, 1) if quick else Scale()
+def measure(plan: Plan) -> Result:
+    scale = Scale(2, 4, 0.1, 1, 1, 1) if plan.quick else Scale()
     samples = in_host("docker", partial(_samples, scale))
     rows = [
         *_rows_of_many(scale, samples),

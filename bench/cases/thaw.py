@@ -11,6 +11,7 @@ from bench.apps import instant
 from bench.counters import cpu_seconds
 from bench.failure import Failure
 from bench.inside import in_host
+from bench.plan import Plan
 from bench.programs import LOOPBACK
 from bench.report import Result, Row, added, spread
 from bench.rounds import alternate, percentile
@@ -54,8 +55,8 @@ SUBJECTS = [
 ]
 
 
-def measure(quick: bool) -> Result:
-    rounds = 2 if quick else ROUNDS
+def measure(plan: Plan) -> Result:
+    rounds = 2 if plan.quick else ROUNDS
     result, versions = Result(), set()
     for subject in SUBJECTS:
         version, samples = in_host(subject.host, partial(_samples, subject, rounds))

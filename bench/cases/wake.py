@@ -15,6 +15,7 @@ from bench import client, cores, proxies
 from bench.apps import starter
 from bench.counters import cpu_seconds
 from bench.failure import Failure
+from bench.plan import Plan
 from bench.programs import ENVIRONMENT, PATIENCE_SECONDS, free_port
 from bench.report import Result, Row, added, spread
 from bench.rounds import alternate, percentile
@@ -44,8 +45,8 @@ class Sample:
     daemons_cpu: float = 0
 
 
-def measure(quick: bool) -> Result:
-    return compare("Cold request", proxies.wakegate, quick)
+def measure(plan: Plan) -> Result:
+    return compare("Cold request", proxies.wakegate, plan.quick)
 
 
 def compare(title: str, wakegate: Start, quick: bool) -> Result:

@@ -11,18 +11,20 @@ from statistics import mean, median
 
 import psutil
 
-from bench import client, cores, proxies, wrk
+from bench import client, cores, load, proxies
 from bench.apps import fast
 from bench.browser import Visit, visit_overview
-from bench.cases import cpu, wake
+from bench.cases import wake
 from bench.counters import cpu_seconds
 from bench.failure import Failure
+from bench.plan import Plan
 from bench.programs import LOOPBACK, free_port
 from bench.report import Result, Row, added, spread
 from bench.rounds import alternate, compare_medians
 from bench.watchers import Watchers
+from bench.works import PAGES
 
-PROGRAMS = ("chromium", "haproxy", "taskset", "wrk")
+PROGRAMS = ("chromium", "cc", "taskset")
 MOST_OVERVIEW_MS = 1000
 MOST_ADDED_MS = 1
 MOST_ADDED_PERCENT = 2
@@ -37,7 +39,7 @@ class Size:
     wake_rounds: int = 20
     wakes_a_round: int = 5
     load_rounds: int = 15
-    load_seconds: int = 3
+    load_seconds: float = 3
     quick: bool = False
 
 
@@ -55,9 +57,9 @@ class Cost:
     policyd_percent: float
 
 
-def measure(quick: bool) -> Result:
-    size = Size(20, 1, 1, 1, 1, 1, quick) if quick else Size()
-    app = wake.app_with(0 if quick else wake.calibrate(trials=9))
+def measure(plan: Plan) -> Result:
+    size = Size(20, 1, 1, 1, 1, 0.3, plan.quick) if plan.quick else Size()
+    app = wake.app_with(0 if plan.quick else wake.calibrate(trials=9))
     with _installation(app, size, size.visits) as (wakegate, watchers, visits):
         cores.pin(_gateway(wakegate) + wakegate.pids[:2], cores.MEASURED)
         with cores.confined_to([cores.MEASURED]):
@@ -67,8 +69,7 @@ def measure(quick: bool) -> Result:
                 {name: partial(side, wakegate, watchers, size) for name, side in sides.items()},
                 size.wake_rounds,
             )
-    with fast.command() as command:
-        costs = _costs(cores.on(cores.other(), command), size)
+    costs = _costs(cores.on(cores.other(), fast.command()), size)
     shown = [visit.milliseconds for visit in visits]
     overview = Row(
         f"**Overview of {size.services:,} services** in Chromium", spread(shown, "ms", 0)
@@ -166,12 +167,11 @@ def _costs(app: Sequence[str], size: Size) -> dict[str, list[Cost]]:
 
 def _cost(wakegate: proxies.Wakegate, size: Size) -> tuple[Cost, int]:
     """And the number of requests."""
-    load = partial(wrk.load, wakegate.port, cpu.PATH, cpu.BROWSER_HEADERS, fast.PAGE)
-    if not size.quick:
-        load(cpu.WARM_UP_SECONDS)
     groups = _gateway(wakegate), wakegate.pids[1:2]
-    before = [cpu_seconds(pids) for pids in groups]
-    done = load(size.load_seconds)
+    with load.towards(wakegate.port, PAGES) as run:
+        run.flat_out(size.load_seconds / 3)
+        before = [cpu_seconds(pids) for pids in groups]
+        done = run.flat_out(size.load_seconds)
     gateway, policyd = (cpu_seconds(pids) - was for pids, was in zip(groups, before, strict=True))
     return Cost(1e6 * gateway / done.requests, 100 * policyd / done.seconds), done.requests
 

@@ -1,0 +1,25 @@
+"""The programs in C: the load, the app and the bare relay. Each is compiled when first needed."""
+
+from functools import cache
+from pathlib import Path
+
+from bench.programs import BUILT, output_of
+
+_HERE = Path(__file__).parent
+_LIBRARIES = ["-lnghttp2", "-lssl", "-lcrypto", "-lm"]
+_SOURCES = {
+    "load": ["load.c", "load_http1.c", "load_http2.c", "link.c"],
+    "app": ["app.c", "app_http2.c", "link.c"],
+    "relay": ["relay.c"],
+}
+
+
+@cache
+def program(name: str) -> str:
+    built = BUILT / name
+    changed_at = max(file.stat().st_mtime for file in _HERE.glob("*.[ch]"))
+    if not built.exists() or built.stat().st_mtime < changed_at:
+        BUILT.mkdir(parents=True, exist_ok=True)
+        sources = [str(_HERE / source) for source in _SOURCES[name]]
+        output_of(["cc", "-O2", "-Wall", "-o", str(built), *sources, *_LIBRARIES])
+    return str(built)
