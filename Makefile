@@ -3,7 +3,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
-COMPILED := $(wildcard $(foreach folder,gateway policyd/runtimes protocols protocols/*,$(folder)/*.pyx $(folder)/*.pxd $(folder)/*.h))
+COMPILED := $(wildcard $(foreach folder,gateway gateway/* policyd/runtimes protocols protocols/*,$(folder)/*.pyx $(folder)/*.pxd $(folder)/*.h))
+COMPILED += $(wildcard $(patsubst %.pxd,%.py,$(filter %.pxd,$(COMPILED))))
 
 .PHONY: demo test lint bench clean
 

@@ -6,16 +6,20 @@ import signal
 import sys
 from collections.abc import Callable, Collection, Iterator
 
-from bench import machine, packages, report
+from bench import machine, packages, plots, programs, report
 from bench.cases import (
+    asleep,
     changes,
     cpu,
     direct,
     engines,
     fleet,
+    held,
+    idle,
     memory,
     observed,
     previews,
+    routes,
     thaw,
     wake,
     watched,
@@ -27,8 +31,12 @@ from bench.works import WORKS
 from hosts.host import HostError, Unavailable
 
 CASES = {
-    "cpu": cpu,
     "wake": wake,
+    "held": held,
+    "asleep": asleep,
+    "routes": routes,
+    "idle": idle,
+    "cpu": cpu,
     "memory": memory,
     "thaw": thaw,
     "engines": engines,
@@ -40,7 +48,7 @@ CASES = {
     "watched": watched,
 }
 WITH_PEERS = {"cpu", "idle"}
-QUICK = {"rounds": 1, "further_rounds": 1, "seconds": 0.03, "latency_seconds": 0.03}
+QUICK = {"wakes": 2, "rounds": 1, "further_rounds": 1, "seconds": 0.03, "latency_seconds": 0.03}
 
 Measure = Callable[[Plan], report.Result | Iterator[report.Result]]
 """A long case gives its result so far, again and again."""
@@ -52,6 +60,7 @@ def main() -> None:
     needed = {program for case in cases.values() for program in case.PROGRAMS}
     if cases.keys() & WITH_PEERS:
         needed |= {each for name in ("haproxy", *plan.peers) for each in PEERS[name].programs}
+    programs.allow_many_files()
     packages.require(sorted(needed))
     description = machine.describe(sorted(needed))
     folder = report.new_folder(plan.quick)
@@ -65,6 +74,7 @@ def main() -> None:
     finally:  # A case that fails does not take the finished ones with it.
         if results:
             print(report.markdown(results, description, plan.quick))
+            plots.draw(folder)
             print(f"Wrote {folder}", file=sys.stderr)
 
 
@@ -86,6 +96,7 @@ def _options() -> tuple[list[str], Plan]:
     add = parser.add_argument
     add("names", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; by default all")
     add("--quick", action="store_true", help="only show that the cases run")
+    add("--wakes", type=_at_least(1, int), default=300, help="rounds of the case wake")
     add = parser.add_argument_group("for the case cpu").add_argument
     add("--works", type=_some_of(WORKS), default=[*WORKS], help=",".join(WORKS))
     add("--peers", type=_some_of(PEERS), default=[*PEERS], help=",".join(PEERS))
@@ -99,7 +110,9 @@ def _options() -> tuple[list[str], Plan]:
     for name in names:
         if name not in CASES:
             parser.error(f"there is no case {name!r}; choose from {', '.join(CASES)}")
-    return names, Plan(**options | (QUICK if options["quick"] else {}))
+    if options["quick"]:
+        options.update(QUICK)
+    return names, Plan(**options)
 
 
 def _some_of(choices: Collection[str]) -> Callable[[str], list[str]]:

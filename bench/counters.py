@@ -2,6 +2,7 @@
 
 import ctypes
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +23,18 @@ def resident_kib(pids: Sequence[int]) -> float:
 def proportional_mib(pids: Sequence[int]) -> float:
     """PSS: a page that several processes share is split among them."""
     return sum(psutil.Process(pid).memory_full_info().pss for pid in pids) / 2**20
+
+
+def unshared_mib(pids: Sequence[int]) -> float:
+    """About what their PSS would be if no other process, such as this one, mapped their files."""
+    own, files = 0, Counter[str]()
+    for mapped in (each for pid in pids for each in psutil.Process(pid).memory_maps()):
+        if mapped.path.startswith("/"):
+            own += min(mapped.anonymous, mapped.pss)
+            files[mapped.path] = max(files[mapped.path], mapped.rss - mapped.anonymous)
+        else:
+            own += mapped.pss
+    return (own + files.total()) / 2**20
 
 
 def reset_peak_memory(pids: Sequence[int]) -> None:

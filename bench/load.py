@@ -86,8 +86,9 @@ class Load:
 
 @contextmanager
 def towards(port: int, traffic: Traffic) -> Iterator[Load]:
-    settings = asdict(traffic) | {"port": port}
-    settings |= {f"+{name}": value for name, value in settings.pop("headers").items()}
+    headers = {f"+{name}": value for name, value in traffic.headers.items()}
+    settings = asdict(traffic) | headers | {"port": port}
+    del settings["headers"]
     arguments = [f"{k}={int(v) if isinstance(v, bool) else v}" for k, v in settings.items()]
     command = cores.on(cores.other(), [native.program("load"), *arguments])
     pipe = subprocess.PIPE

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Plan:
     quick: bool
+    wakes: int
     works: Sequence[str]
     peers: Sequence[str]
     rounds: int

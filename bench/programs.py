@@ -1,6 +1,7 @@
 """Finding, running and stopping other programs."""
 
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -27,6 +28,12 @@ _FOLDERS = [
 ]
 ENVIRONMENT = {"PATH": ":".join([os.environ.get("PATH", os.defpath), *_FOLDERS]), "LANG": "C.UTF-8"}
 """So small that a program gets the same from us as from Wakegate."""
+
+
+def allow_many_files() -> None:
+    """For whatever we start, as a server's unit would."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def output_of(command: Sequence[str], seconds: float = PATIENCE_SECONDS) -> str:

@@ -10,7 +10,12 @@ import tomli_w
 import trustme
 
 from bench.client import HOST
+from bench.failure import Failure
 from bench.programs import LOOPBACK, WAKEGATE, free_port, output_of, scratch, serving
+from wakegate import failures
+from wakegate.client import Client
+from wakegate.endpoints import Local
+from wakegate.state import StateFolder
 
 Services = Mapping[str, Mapping[str, object]]
 """Their tables in the file, by name."""
@@ -34,8 +39,13 @@ class Wakegate(Proxy):
     def do(self, *arguments: str) -> str:
         return output_of([*self.command, *arguments])
 
-    def put_to_sleep(self) -> None:
-        self.do("sleep", "app")
+    def put_to_sleep(self, service: str = "app") -> None:
+        """Through the API, as a command would take longer than the wake."""
+        api = Client(Local(StateFolder(self.file.with_name("state"))))
+        try:
+            api.call("POST", f"services/{service}/sleep", tick=lambda: None)
+        except failures.Failure as failure:
+            raise Failure(f"{service} did not go to sleep: {failure}") from None
 
     def reload_with(self, services: Services) -> None:
         tables = tomllib.loads(self.file.read_text()) | {"services": services}
@@ -55,9 +65,9 @@ def wakegate(app: Sequence[str]) -> AbstractContextManager[Wakegate]:
     return wakegate_for({"command": app})
 
 
-def sleepy(mode: str = "stop") -> dict[str, object]:
+def sleepy(**idle: object) -> dict[str, object]:
     """The keys that let a service sleep."""
-    return {"stateless": True, "idle": {"enabled": True, "no_background_work": True, "mode": mode}}
+    return {"stateless": True, "idle": {"enabled": True, "no_background_work": True, **idle}}
 
 
 @contextmanager
@@ -71,7 +81,7 @@ def wakegate_for(
     with scratch() as folder:
         certificate = certificate_in(folder)
         tls = {"cert": certificate, "key": certificate}
-        service = {**runtime, "hosts": [HOST], "tls": tls, "redirect": False, **sleepy(mode)}
+        service = {"hosts": [HOST], "tls": tls, "redirect": False, **sleepy(mode=mode), **runtime}
         with wakegate_with({"app": service, **(beside or {})}, folder, program) as running:
             yield running
 

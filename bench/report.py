@@ -27,15 +27,31 @@ class Row:
 
 
 @dataclass
+class Panel:
+    """One plot, of each side's samples."""
+
+    title: str
+    unit: str
+    sides: dict[str, list[float]]
+    sheet: str = ""
+    """The file's name, if it is not the case's."""
+
+
+@dataclass
 class Result:
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     samples: dict[str, object] = field(default_factory=dict)
+    panels: list[Panel] = field(default_factory=list)
 
 
 def spread(values: Sequence[float], unit: str, digits: int = 1) -> str:
     middle, lowest, highest = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
     return f"{middle} {unit} ({lowest} to {highest})"
+
+
+def medians(sides: Mapping[str, Sequence[float]], digits: int) -> str:
+    return "; ".join(f"{side} {median(values):,.{digits}f}" for side, values in sides.items())
 
 
 def added(

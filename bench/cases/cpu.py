@@ -14,7 +14,7 @@ from bench.failure import Failure
 from bench.peers import PEERS, Peer
 from bench.plan import Plan
 from bench.programs import LOOPBACK
-from bench.report import Result, Row, spread
+from bench.report import Panel, Result, Row, medians, spread
 from bench.rounds import alternate, compare_medians
 from bench.works import GIB, WORKS, Work
 
@@ -48,7 +48,7 @@ def measure(plan: Plan) -> Iterator[Result]:
         work = WORKS[name]
         rate = _top_rate(work, plan) / 2 if plan.latency_seconds else 0
         result.samples[name] = samples = _rounds(work, plan, rate)
-        result.rows += _rows(work, samples, rate)
+        _add(result, work, samples, rate)
         yield result
 
 
@@ -111,35 +111,28 @@ def _check(port: int, work: Work, requests: int) -> None:
             raise Failure(f"the app got {facts.connections} connections for {requests} requests")
 
 
-def _rows(work: Work, samples: dict[str, list[Sample]], rate: float) -> list[Row]:
-    def figures(side: str, figure: str) -> list[float]:
-        return [getattr(one, figure) for one in samples[side]]
-
-    def row(measure: str, figure: str, unit: str, digits: int, most: float = 0) -> Row:
-        ours, theirs = figures(OURS, figure), figures(RIVAL, figure)
+def _add(result: Result, work: Work, samples: dict[str, list[Sample]], rate: float) -> None:
+    def row(measure: str, figure: str, unit: str, digits: int, most: float = 0) -> None:
+        sides = {side: [getattr(one, figure) for one in some] for side, some in samples.items()}
+        # A direct connection has no CPU or memory to show.
+        sides = {side: values for side, values in sides.items() if any(values)}
+        ours, theirs = sides[OURS], sides[RIVAL]
         row = Row(measure, spread(ours, unit, digits), f"{RIVAL} {spread(theirs, unit, digits)}")
-        others = {side: figures(side, figure) for side in samples if side not in (OURS, RIVAL)}
-        row.others = _medians(others, digits)
+        row.others = medians({s: sides[s] for s in sides if s not in (OURS, RIVAL)}, digits)
         if most:
             ratio, low, high = compare_medians(ours, theirs, operator.truediv)
             row.result = f"{ratio:.2f} times [{low:.2f}, {high:.2f}]"
             row.target, row.met = f"at most {most} times", ratio <= most
-        return row
+        result.rows.append(row)
+        if figure != "busy_percent":
+            result.panels.append(Panel(work.title, unit, sides, sheet=figure))
 
-    title, unit = f"**{work.title}**: CPU a {work.unit}", "ms" if work.bulk else "µs"
-    rows = [
-        row(title, "cpu", unit, 1, work.most_times_haproxy),
-        row("top rate", "requests_a_second", "a second", 0),
-        row("with the proxy's core busy", "busy_percent", "%", 0),
-        row("memory (PSS)", "memory_mib", "MiB", 1),
-    ]
+    unit = f"{'ms' if work.bulk else 'µs'} a {work.unit}"
+    row(f"**{work.title}**: CPU", "cpu", unit, 1, work.most_times_haproxy)
+    moved = "MiB" if work.bulk else f"{work.unit}s"  # Each request of bulk moves one.
+    row("top rate", "requests_a_second", f"{moved} a second", 0)
+    row("with the proxy's core busy", "busy_percent", "%", 0)
+    row("memory (PSS)", "memory_mib", "MiB", 1)
     if rate:
-        rows.append(row(f"p50 at {rate:,.0f} a second", "p50_ms", "ms", 3))
-        rows.append(row("p99 at that rate", "p99_ms", "ms", 3, MOST_TIMES_P99))
-    return rows
-
-
-def _medians(sides: dict[str, list[float]], digits: int) -> str:
-    """A direct connection has no CPU or memory to show."""
-    shown = {side: median(values) for side, values in sides.items() if any(values)}
-    return "; ".join(f"{side} {value:,.{digits}f}" for side, value in shown.items())
+        row(f"p50 at {rate:,.0f} a second", "p50_ms", "ms", 3)
+        row("p99 at that rate", "p99_ms", "ms", 3, MOST_TIMES_P99)

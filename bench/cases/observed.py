@@ -33,7 +33,8 @@ SLOW = {
 
 
 def measure(plan: Plan) -> Result:
-    result = wake.compare("Cold request, observations stuck", _with_slots_stuck, plan.quick)
+    rounds = min(plan.wakes, wake.ROUNDS)
+    result = wake.compare("Cold request, observations stuck", _with_slots_stuck, rounds, plan.quick)
     result.notes.append(
         f"Of {len(NAMES)} automated services, the same {MAX_RUNNING} had a probe open through all"
         " the rounds, and the others were not probed."

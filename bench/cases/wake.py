@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 
@@ -17,15 +17,18 @@ from bench.counters import cpu_seconds
 from bench.failure import Failure
 from bench.plan import Plan
 from bench.programs import ENVIRONMENT, PATIENCE_SECONDS, free_port
-from bench.report import Result, Row, added, spread
+from bench.report import Panel, Result, Row, added, spread
 from bench.rounds import alternate, percentile
 
 PROGRAMS = ()
 SIDES = ("Wakegate", "by hand")
 ROUNDS = 100
+"""For the cases that wake the app beside something else."""
+MOST_UNPINNED_ROUNDS = 30
 SHORTEST_START_MS = 100
 LONGEST_START_MS = 150
-MOST_ADDED_MS = 5
+MOST_ADDED_MS = 3
+MOST_ADDED_P99_MS = 10
 TRIAL_COMPILES = 100
 REST_SECONDS = 0.1
 """Before each start, so that none shares the core with the end of the last."""
@@ -44,32 +47,40 @@ class Sample:
     """What the app used until it listened."""
     daemons_cpu: float = 0
 
+    @property
+    def overhead(self) -> float:
+        """Free of the milliseconds by which the app's own start varies."""
+        return self.until_reply - self.start_cpu
+
 
 def measure(plan: Plan) -> Result:
-    return compare("Cold request", proxies.wakegate, plan.quick)
+    return compare("Cold request", proxies.wakegate, plan.wakes, plan.quick)
 
 
-def compare(title: str, wakegate: Start, quick: bool) -> Result:
-    rounds = 2 if quick else ROUNDS
+def compare(title: str, wakegate: Start, rounds: int, quick: bool) -> Result:
     with cores.confined_to([cores.MEASURED]):
         compiles = calibrate(trials=1 if quick else 9)
         pinned = _samples(wakegate, app_with(compiles), rounds)
-    unpinned = _samples(wakegate, app_with(compiles), rounds)
+    unpinned = _samples(wakegate, app_with(compiles), min(rounds, MOST_UNPINNED_ROUNDS))
 
     start = [sample.until_listening for sample in pinned["by hand"]]
-    headline, *details = _rows(f"**{title}**: all on one core", pinned)
-    headline.target = f"at most {MOST_ADDED_MS} ms"
+    rows = _rows(f"**{title}**: all on one core", pinned)
     note = (
-        f"{title}: rounds: {rounds}. The app is a Python HTTP server that first compiles a module"
-        f" {compiles} times. By hand on one core, it listens after {spread(start, 'ms')}."
+        f"{title}: rounds: {rounds}, and {len(unpinned['by hand'])} not pinned. The app is a Python"
+        f" HTTP server that first compiles a module {compiles} times. By hand on one core, it"
+        f" listens after {spread(start, 'ms')}."
     )
-    if SHORTEST_START_MS <= median(start) <= LONGEST_START_MS:
-        ours, theirs = (median(one.until_reply for one in pinned[side]) for side in SIDES)
-        headline.met = ours - theirs <= MOST_ADDED_MS
-    else:
+    if not SHORTEST_START_MS <= median(start) <= LONGEST_START_MS:
+        rows = [replace(row, met=None) for row in rows]
         note += f" The target holds for {SHORTEST_START_MS} to {LONGEST_START_MS} ms: no verdict."
-    rows = [headline, *details, *_rows(f"**{title}**: not pinned", unpinned)]
-    return Result(rows, [note], {"one core": pinned, "not pinned": unpinned})
+    rows += [
+        replace(row, target="", met=None) for row in _rows(f"**{title}**: not pinned", unpinned)
+    ]
+    panels = [
+        Panel(title, "ms", _each_side(pinned, lambda one: one.until_reply)),
+        Panel("less the app's own CPU", "ms", _each_side(pinned, lambda one: one.overhead)),
+    ]
+    return Result(rows, [note], {"one core": pinned, "not pinned": unpinned}, panels)
 
 
 def app_with(compiles: int) -> list[str]:
@@ -129,19 +140,38 @@ def _call(port: int, began: float) -> Sample:
     )
 
 
-def _rows(headline: str, samples: dict[str, list[Sample]]) -> list[Row]:
-    def row(measure: str, ours: list[float], theirs: list[float]) -> Row:
-        return added(measure, ours, "by hand", theirs)
+def _each_side(
+    samples: dict[str, list[Sample]], figure: Callable[[Sample], float]
+) -> dict[str, list[float]]:
+    return {side: [figure(one) for one in samples[side]] for side in SIDES}
 
-    sides = [samples[side] for side in SIDES]
-    whole = [[one.until_reply for one in side] for side in sides]
-    waiting = [[one.until_listening - one.start_cpu for one in side] for side in sides]
-    after = [[one.until_reply - one.until_listening for one in side] for side in sides]
-    ours, theirs = (percentile(values, 99) for values in whole)
+
+def _rows(headline: str, samples: dict[str, list[Sample]]) -> list[Row]:
+    def row(measure: str, figure: Callable[[Sample], float], judged: bool = False) -> Row:
+        ours, theirs = _each_side(samples, figure).values()
+        row = added(measure, ours, "by hand", theirs)
+        if judged:
+            row.target = f"at most {MOST_ADDED_MS} ms"
+            row.met = median(ours) - median(theirs) <= MOST_ADDED_MS
+        return row
+
+    def tail(figure: Callable[[Sample], float], judged: bool = False) -> Row:
+        ours, theirs = _each_side(samples, figure).values()
+        slow, slow_by_hand = percentile(ours, 99), percentile(theirs, 99)
+        row = Row("at p99", f"{slow:.1f} ms", f"by hand {slow_by_hand:.1f} ms")
+        row.result = f"{slow - slow_by_hand:+.1f} ms"
+        if judged:
+            more = slow - median(theirs)
+            row.result = f"{more:+.1f} ms on the median by hand"
+            row.target, row.met = f"at most {MOST_ADDED_P99_MS} ms", more <= MOST_ADDED_P99_MS
+        return row
+
     return [
-        row(headline, *whole),
-        Row("at p99", f"{ours:.1f} ms", f"by hand {theirs:.1f} ms", f"{ours - theirs:+.1f} ms"),
-        row("of which until the app listens, less its own CPU", *waiting),
-        row("of which from then to the reply", *after),
-        Row("CPU of the daemons", spread([one.daemons_cpu for one in sides[0]], "ms")),
+        row(headline, lambda one: one.until_reply, judged=True),
+        tail(lambda one: one.until_reply),
+        row("less the CPU of each start of the app", lambda one: one.overhead, judged=True),
+        tail(lambda one: one.overhead, judged=True),
+        row("of which until the app listens", lambda one: one.until_listening - one.start_cpu),
+        row("of which from then to the reply", lambda one: one.until_reply - one.until_listening),
+        Row("CPU of the daemons", spread([one.daemons_cpu for one in samples["Wakegate"]], "ms")),
     ]

@@ -111,8 +111,7 @@ def _gateway(wakegate: proxies.Wakegate) -> list[int]:
 
 
 def _overhead(wakegate: proxies.Wakegate) -> float:
-    sample = wake.through(wakegate)
-    return sample.until_reply - sample.start_cpu
+    return wake.through(wakegate).overhead
 
 
 def _mean_overhead(wakegate: proxies.Wakegate, size: Size) -> float:

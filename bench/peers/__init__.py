@@ -1,6 +1,6 @@
 """Wakegate and its peers, each set up to do the same work for a new instance of an app."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -34,7 +34,9 @@ def _wakegate(program: str, app: Sequence[str], work: Work) -> Iterator[Proxy]:
 
 
 @contextmanager
-def _wakegate_for(program: str, runtime: dict[str, Sequence[str]], work: Work) -> Iterator[Proxy]:
+def _wakegate_for(
+    program: str, runtime: Mapping[str, Sequence[str]], work: Work
+) -> Iterator[Proxy]:
     if not work.tcp:
         with proxies.wakegate_for(runtime, program=program) as running:
             yield replace(running, port=running.tls_port) if work.traffic.tls else running

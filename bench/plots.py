@@ -1,0 +1,106 @@
+"""Drawing a run's results as SVG. `python -m bench.plots FOLDER` draws them again."""
+
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bench.report import Panel
+from bench.works import WORKS
+
+# With no background, and colours of middle lightness, one file suits a light page and a dark one.
+INK = "#768390"
+COLOURS = {"Wakegate": "#e8590c", "HAProxy": "#3b82d9", "nginx": "#8b949e"}
+COLUMNS = 3
+
+matplotlib.rcParams.update(
+    {
+        "font.size": 10,
+        "text.color": INK,
+        "axes.edgecolor": INK,
+        "axes.labelcolor": INK,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.spines.left": False,
+        "xtick.color": INK,
+        "ytick.color": INK,
+        "ytick.major.size": 0,
+        "savefig.transparent": True,
+        "svg.hashsalt": "wakegate",
+    }
+)
+
+
+def draw(folder: Path) -> None:
+    cases = json.loads((folder / "results.json").read_text())["cases"]
+    for name, case in cases.items():
+        panels = [Panel(**panel) for panel in case["panels"]]
+        for sheet in {panel.sheet for panel in panels}:
+            figure = _sheet([panel for panel in panels if panel.sheet == sheet])
+            _save(figure, folder / f"{sheet or name}.svg")
+    if "cpu" in cases:
+        _save(_headline(cases["cpu"]["samples"]), folder / "headline.svg")
+
+
+def _save(figure: Figure, file: Path) -> None:
+    figure.savefig(file, metadata={"Date": None, "Creator": None})
+
+
+def _sheet(panels: Sequence[Panel]) -> Figure:
+    rows, columns = math.ceil(len(panels) / COLUMNS), min(len(panels), COLUMNS)
+    figure = Figure(figsize=(max(8, 4.6 * columns), 2.3 * rows), layout="constrained")
+    for number, panel in enumerate(panels, 1):
+        _strips(figure.add_subplot(rows, columns, number), panel)
+    return figure
+
+
+def _strips(axes: Axes, panel: Panel) -> None:
+    """A dot for each sample, and a bar up to their median."""
+    for place, (side, values) in enumerate(panel.sides.items()):
+        colour = COLOURS.get(side, INK)
+        axes.barh(place, median(values), height=0.7, color=colour, alpha=0.35)
+        axes.plot(values, [place] * len(values), ".", color=colour, markersize=5)
+    axes.set_yticks(range(len(panel.sides)), list(panel.sides))
+    axes.invert_yaxis()
+    middles = [median(values) for values in panel.sides.values()]
+    if 0 < 20 * min(middles) < max(middles):
+        axes.set_xscale("log")
+    else:
+        axes.locator_params(axis="x", nbins=4)
+    axes.set_title(panel.title, loc="left", fontsize=10, fontweight="bold")
+    axes.set_xlabel(panel.unit)
+
+
+def _headline(works: Mapping[str, Mapping[str, list[dict[str, Any]]]]) -> Figure:
+    figure = Figure(figsize=(8, 1.2 + 0.42 * len(works)), layout="constrained")
+    axes = figure.add_subplot()
+    for place, sides in enumerate(works.values()):
+        rival = median(sample["cpu"] for sample in sides["HAProxy"])
+        for side, shift in ("Wakegate", -0.18), ("HAProxy", 0.18):
+            ratios = [sample["cpu"] / rival for sample in sides[side]]
+            label = None if place else side
+            axes.barh(place + shift, median(ratios), 0.34, color=COLOURS[side], label=label)
+            axes.hlines(place + shift, min(ratios), max(ratios), color=INK, linewidth=1.2)
+            if side == "Wakegate":
+                text = f"{median(ratios):.2f}"
+                style: dict[str, Any] = {"color": "white", "fontsize": 8, "fontweight": "bold"}
+                axes.text(0.01, place + shift + 0.02, text, va="center", **style)
+    axes.set_yticks(range(len(works)), [WORKS[name].title for name in works])
+    axes.set_ylim(len(works) - 0.4, -0.6)
+    axes.set_xlabel("Times HAProxy's CPU. Bars are medians; lines span the rounds.")
+    axes.set_title("CPU for the same work: shorter is better", loc="left", fontweight="bold")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, frameon=False, borderpad=0)
+    return figure
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or not Path(sys.argv[1], "results.json").exists():
+        sys.exit("usage: python -m bench.plots FOLDER, where FOLDER has a results.json")
+    draw(Path(sys.argv[1]))
