@@ -5,12 +5,12 @@ from bench.peers.site import Site
 from bench.programs import LOOPBACK
 from bench.proxies import certificate_in
 
-# Large buffers and pipes speed up large bodies and slow down small ones, so only bulk gets them.
-_BULK_GLOBALS = """
+# Each is given only to the works that it makes cheaper. With splice, larger buffers cost more.
+_GRPC = """
     tune.bufsize 65536
-    tune.pipesize 1048576
+    tune.h2.initial-window-size 1048576
 """
-_BULK_DEFAULTS = """
+_BULK = """
     option splice-request
     option splice-response
 """
@@ -35,7 +35,7 @@ backend app
 
 
 def command(site: Site) -> list[str]:
-    work = site.work
+    work, grpc = site.work, site.work.app_protocol == "grpc"
     tls = f"ssl crt {certificate_in(site.folder)} alpn h2,http/1.1" if work.traffic.tls else ""
     config = f"""
 global
@@ -43,17 +43,18 @@ global
     maxconn {site.most_connections}
     # It wants two descriptors for each connection, though an idle one needs only one.
     no strict-limits
-    {_BULK_GLOBALS if work.bulk else ""}
+    tune.pipesize 1048576
+    {_GRPC if grpc else ""}
 
 defaults
     timeout connect 5s
     timeout client 10m
     timeout server 10m
-    {_BULK_DEFAULTS if work.bulk else ""}
+    {_BULK if work.bulk else ""}
 
 frontend edge
     bind {LOOPBACK}:{site.port} {tls}
     {_TCP if work.tcp else _HTTP}
-    server app {LOOPBACK}:{site.app_port} {"proto h2" if work.app_protocol == "grpc" else ""}
+    server app {LOOPBACK}:{site.app_port} {"proto h2" if grpc else ""}
 """
     return ["haproxy", "-db", "-f", site.file("haproxy.cfg", config)]

@@ -8,7 +8,10 @@ from bench.proxies import certificate_in
 
 _NEVER = 2**31 - 1
 """By default it closes a connection after 1,000 requests."""
-_BULK = "proxy_buffer_size 256k; proxy_buffers 4 256k; client_body_buffer_size 256k;"
+_BULK = (
+    "proxy_buffering off; proxy_buffer_size 256k; proxy_buffers 4 256k;"
+    " client_body_buffer_size 256k;"
+)
 
 
 def command(site: Site) -> list[str]:
