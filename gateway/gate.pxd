@@ -13,4 +13,4 @@ cdef class Gate:
     cdef bint _sealed, _reported, _releasing
 
     cpdef _free_copy(self, waiter)
-    cpdef _changed(self, bint urgent=*)
+    cdef _used(self)

@@ -53,14 +53,13 @@ class Gate:
 
     def objection(self, visitor: Visitor, claimed: bytes | None) -> Cause | None:
         if cause := self.guard and self.guard.objection(visitor, claimed):
-            self._changed()
+            self._used()
             return cause
         return None
 
     def enter(self, waiter: Waiter) -> None:
         self._count += 1
-        if self._reported:
-            self._changed()
+        self._used()
         if not self._held and (copy := self._free_copy(waiter)):
             copy.in_flight += 1
             waiter.admit(copy, 0.0)
@@ -74,7 +73,7 @@ class Gate:
         self._ignored_count += 1
         self._ignored[waiter] = rule
         if not self._held and (copy := self._free_copy(waiter)):
-            self._changed()
+            self._used()
             self._admit(waiter, copy)
         else:
             self._hold(waiter)
@@ -88,8 +87,8 @@ class Gate:
             del self._ignored[ignored]
         if not copy.in_flight and copy not in self._pool:
             self._changed(urgent=True)  # A drain waits for this.
-        elif self._reported:
-            self._changed()
+        else:
+            self._used()
         if self._held or self._limit:
             self.release()
 
@@ -361,6 +360,11 @@ class Gate:
                 rule = self._ignored[waiter]
                 self.withdraw(waiter)
                 self._answer_ignored(waiter, rule)
+
+    def _used(self) -> None:
+        if self._reported:
+            self._reported = False
+            self._surroundings.used(self)
 
     def _changed(self, urgent: bool = False) -> None:
         self._reported = False

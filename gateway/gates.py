@@ -1,5 +1,7 @@
 """All the gates, and what policyd hears of them. No I/O."""
 
+import math
+from collections import OrderedDict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Protocol
@@ -10,6 +12,10 @@ from gateway.roles import Copy, Timer
 from protocols.control import Activity, Closure, Member, Message, Pool, Route
 
 REPORT_SECONDS = 0.05
+USED_A_BATCH = 16
+"""Services with nothing to tell but their traffic take turns: a report costs several requests."""
+BATCHES_A_ROUND = 200
+"""However many they are, each has its turn within so many batches."""
 
 
 class CallLater(Protocol):
@@ -29,6 +35,8 @@ class Gates:
         self.wanting_slots: set[Gate] = set()
         self._send: Callable[[Message], None] | None = None
         self._unreported: dict[Gate, None] = {}
+        self._used: OrderedDict[Gate, None] = OrderedDict()
+        self._used_a_batch = USED_A_BATCH
         self._timer: Timer | None = None
         self._hurried = False
 
@@ -78,8 +86,22 @@ class Gates:
         for gate in list(self.wanting_slots):
             gate.release()
 
+    def used(self, gate: Gate) -> None:
+        self._used[gate] = None
+        self._book(urgent=False)
+
     def changed(self, gate: Gate, urgent: bool) -> None:
         self._unreported[gate] = None
+        self._book(urgent)
+
+    def report(self) -> None:
+        """All that there is to tell."""
+        self._report_with(len(self._used))
+
+    def _new_gate(self, route: Route) -> Gate:
+        return Gate(route, self)
+
+    def _book(self, urgent: bool) -> None:
         if self._timer and urgent and not self._hurried:
             self._timer.cancel()
             self._timer = None
@@ -87,15 +109,20 @@ class Gates:
             self._hurried = urgent
             self._timer = self.call_later(0 if urgent else REPORT_SECONDS, self._report_in_time)
 
-    def _new_gate(self, route: Route) -> Gate:
-        return Gate(route, self)
-
     def _report_in_time(self) -> None:
         self._timer = None
-        self.report()
+        self._used_a_batch = max(self._used_a_batch, math.ceil(len(self._used) / BATCHES_A_ROUND))
+        self._report_with(min(self._used_a_batch, len(self._used)))
+        if self._used:
+            self._book(urgent=False)
+        else:
+            self._used_a_batch = USED_A_BATCH
 
-    def report(self) -> None:
+    def _report_with(self, used: int) -> None:
         gates, self._unreported = self._unreported, {}
+        gates.update(self._used.popitem(last=False) for _ in range(used))
+        for gate in gates:
+            self._used.pop(gate, None)
         current = (gate for gate in gates if self.by_service.get(gate.route.service) is gate)
         reports = tuple(gate.report() for gate in current)
         if reports and self._send:

@@ -71,5 +71,8 @@ class Surroundings(Protocol):
 
     def addresses_of(self, service: str) -> Container[object]: ...
 
+    def used(self, gate: "Gate") -> None:
+        """Traffic has passed, but nothing waits for policyd to hear of it."""
+
     def changed(self, gate: "Gate", urgent: bool) -> None:
         """There is something new to report."""

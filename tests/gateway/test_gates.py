@@ -1,6 +1,7 @@
 from gateway.causes import Cause
-from gateway.gates import REPORT_SECONDS
-from protocols.control import Report, Route
+from gateway.gates import BATCHES_A_ROUND, REPORT_SECONDS, USED_A_BATCH
+from protocols.address import Address
+from protocols.control import Member, Pool, Report, Route, Seal
 from tests.gateway.pretence import Waiter, World, places
 
 
@@ -9,6 +10,19 @@ def awake():
     world.open("a")
     world.reports()
     return world
+
+
+def all_used(count):
+    """So many awake services, and a request in flight at each that is yet to be reported."""
+    world, names = World(), [str(number) for number in range(count)]
+    world.gates.reroute([Route(name) for name in ("app", *names)])
+    gates = [world.gates.by_service[name] for name in names]
+    for name, gate in zip(names, gates, strict=True):
+        gate.open(Pool(name, 1, (Member("a", Address("127.0.0.1", 1), True),)))
+    world.reports()
+    for gate in gates:
+        gate.enter(Waiter(world))
+    return world, gates
 
 
 def test_a_wake_is_reported_at_once_and_the_crowd_behind_it_in_a_batch():
@@ -35,6 +49,48 @@ def test_any_number_of_awake_requests_make_one_report():
         waiter.finish()
     (report,) = world.reports(within=1)
     assert (report.count, report.in_flight) == (100, {"a": 1})
+
+
+def test_many_busy_services_take_turns_and_each_is_reported_once():
+    world, gates = all_used(3 * USED_A_BATCH)
+    first = world.reports(within=REPORT_SECONDS)
+    assert len(first) == USED_A_BATCH
+    told = [(report.service, report.count) for report in first + world.reports(within=1)]
+    assert told == [(gate.route.service, 1) for gate in gates]
+    assert world.clock.timers == []
+
+
+def test_however_many_stay_busy_each_has_its_turn_within_a_round():
+    world, gates = all_used(USED_A_BATCH * BATCHES_A_ROUND + 500)
+    told = set()
+    for _ in range(BATCHES_A_ROUND):
+        for report in world.reports(within=REPORT_SECONDS):
+            told.add(report.service)
+            world.gates.by_service[report.service].enter(Waiter(world))
+    assert len(told) == len(gates)
+
+
+def test_a_wake_and_its_crowd_do_not_wait_for_a_turn():
+    world, _ = all_used(10 * USED_A_BATCH)
+    world.enter(1)
+    assert Report("app", count=1, held=1) in world.reports()
+    world.enter(1)
+    assert Report("app", count=2, held=2) in world.reports(within=REPORT_SECONDS)
+
+
+def test_traffic_that_waits_for_its_turn_refuses_a_seal_at_once():
+    world, gates = all_used(10 * USED_A_BATCH)
+    name = gates[-1].route.service
+    gates[-1].leave(world.admitted[-1].copy)
+    gates[-1].seal(Seal(name, 2, 0))
+    (report,) = [report for report in world.reports() if report.service == name]
+    assert (report.epoch, report.sealed, report.count) == (2, False, 1)
+
+
+def test_a_last_report_leaves_no_service_out():
+    world, gates = all_used(10 * USED_A_BATCH)
+    world.gates.report()
+    assert len(world.reports()) == len(gates)
 
 
 def test_the_end_of_activity_is_reported_with_its_age_and_then_nothing_more():
