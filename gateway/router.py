@@ -1,6 +1,7 @@
 """Finds the service for a host and a path."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
@@ -24,15 +25,16 @@ class Router:
     """The most exact host that has a matching path wins; on that host, the longest path."""
 
     def __init__(self) -> None:
-        self._mounts: dict[bytes, list[Mount]] = {}
+        self._mounts: dict[bytes, tuple[Mount, ...]] = {}
         self._parents: dict[bytes, dict[Gate, re.Pattern[bytes]]] = {}
         """Services with previews, by the narrowest wildcard that covers all the previews' hosts."""
 
-    def add(self, host: str, gate: Gate, detour: Cause | None = None) -> None:
-        mounts = self._mounts.setdefault(host.encode(), [])
-        for path in gate.route.paths or [""]:
-            mounts.append(Mount(path.encode(), gate.route.strip_prefix, gate, detour))
-        mounts.sort(key=lambda mount: -len(mount.prefix))
+    def add(self, hosts: Iterable[str], gate: Gate, detour: Cause | None = None) -> None:
+        paths, strip = gate.route.paths or [""], gate.route.strip_prefix
+        own = _longest_first(Mount(path.encode(), strip, gate, detour) for path in paths)
+        for host in map(str.encode, hosts):
+            others = self._mounts.get(host)
+            self._mounts[host] = _longest_first(others + own) if others else own
 
     def reserve_previews(self, gate: Gate) -> None:
         """Keeps the wildcards from every host that one of its previews could have."""
@@ -44,7 +46,7 @@ class Router:
         """While it still has the route that it was added with."""
         for host in map(str.encode, gate.route.hosts):
             if others := [mount for mount in self._mounts.pop(host, ()) if mount.gate is not gate]:
-                self._mounts[host] = others
+                self._mounts[host] = tuple(others)
         if parents := self._parents.pop(cover := _cover(gate.route), None):
             parents.pop(gate, None)
             if parents:
@@ -73,7 +75,7 @@ class Router:
         """
         name, gates, absent = host, list[Gate](), False
         while True:
-            mounts = self._mounts.get(name, [])
+            mounts = self._mounts.get(name, ())
             gates += [mount.gate for mount in mounts]
             if name == b"*" or any(not mount.prefix for mount in mounts):
                 return [gate for gate in gates if not absent or gate.route.protocol == "http"]
@@ -84,6 +86,10 @@ class Router:
     def _parents_of(self, host: bytes, cover: bytes) -> list[Gate]:
         parents = self._parents.get(cover, {})
         return [gate for gate, shape in parents.items() if shape.fullmatch(host)]
+
+
+def _longest_first(mounts: Iterable[Mount]) -> tuple[Mount, ...]:
+    return tuple(sorted(mounts, key=lambda mount: -len(mount.prefix)))
 
 
 def _cover(route: Route) -> bytes:

@@ -37,11 +37,10 @@ class Plans:
     def add(self, gate: Gate) -> None:
         route, plain, secure = gate.route, self._plain.router, self._secure.router
         tcp = route.protocol == "tcp"
-        for host in route.hosts:
-            # A browser may ask a connection for any name that its certificate covers.
-            secure.add(host, gate, Cause.MISDIRECTED if tcp else None)
-            if not tcp:
-                plain.add(host, gate, Cause.USE_HTTPS if route.tls and route.redirect else None)
+        # A browser may ask a connection for any name that its certificate covers.
+        secure.add(route.hosts, gate, Cause.MISDIRECTED if tcp else None)
+        if not tcp:
+            plain.add(route.hosts, gate, Cause.USE_HTTPS if route.tls and route.redirect else None)
         if route.preview_host:
             plain.reserve_previews(gate)
             secure.reserve_previews(gate)
@@ -59,7 +58,7 @@ class Plans:
             route, tcp = gate.route, gate.route.protocol == "tcp"
             for address in route.listen:
                 own[address].secure, own[address].tcp_gate = route.tls, gate if tcp else None
-                own[address].router.add("*", gate, Cause.MISDIRECTED if tcp else None)
+                own[address].router.add(["*"], gate, Cause.MISDIRECTED if tcp else None)
         shared = dict.fromkeys(edge.http, self._plain) | dict.fromkeys(edge.https, self._secure)
         return shared | own
 

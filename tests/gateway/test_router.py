@@ -18,8 +18,7 @@ ROUTES = [
 def find(routes, host, target):
     router = Router()
     for route in routes:
-        for name in route.hosts:
-            router.add(name, Gate(route, World().gates))
+        router.add(route.hosts, Gate(route, World().gates))
         if route.preview_host:
             router.reserve_previews(Gate(route, World().gates))
     mount = router.find(host.encode(), target.encode())
