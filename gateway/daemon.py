@@ -1,6 +1,7 @@
 """Puts a worker together, and answers policyd and the supervisor."""
 
 import asyncio
+import gc
 import logging
 import math
 import select
@@ -17,6 +18,7 @@ from gateway.causes import Cause, refusals
 from gateway.folder import identity, load_routes, save_routes
 from gateway.gate import Gate
 from gateway.gates import Gates
+from gateway.heap import keep_spare_memory
 from gateway.http1_upstream import Http1Upstream
 from gateway.http2_upstream import Http2Upstream
 from gateway.keyring import Keyring
@@ -51,6 +53,9 @@ ASK_AGAIN_SECONDS = 0.01
 DRAIN_POLL_SECONDS = 0.05
 LAST_CALL_SECONDS = 1
 """Before the deadline, idle connections are closed in good order, and the held are refused."""
+YOUNG_OBJECTS = 5000
+"""Requests make no cycles. With Python's 700, a crowd's coming and going would set off collections,
+and every few seconds a full one, which goes over every gate."""
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +68,8 @@ def run(
     async def serve(hello: Hello) -> None:
         await _Worker(board, row, Line(channel), lock.parent, hello, policyd, style).serve()
 
+    keep_spare_memory()
+    gc.set_threshold(YOUNG_OBJECTS)
     with identity(lock) as hello:
         uvloop.run(serve(hello))
 
