@@ -3,17 +3,32 @@
 import ctypes
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import psutil
 
 from bench.failure import Failure
 
+CALM_SECONDS = 0.25
+CALM_SHARE = 0.05
+"""Of a core: far above the target for rest, and far below what any catching up takes."""
+SETTLING_SECONDS = 600
+
 
 def cpu_seconds(pids: Sequence[int]) -> float:
     """User and system time of every thread, to the nanosecond. /proc has it only in ticks."""
     return sum(time.clock_gettime(_cpu_clock(pid)) for pid in pids)
+
+
+def await_rest(pids: Sequence[int], finished: Callable[[], bool] = lambda: True) -> None:
+    deadline = time.monotonic() + SETTLING_SECONDS
+    while time.monotonic() < deadline:
+        before = cpu_seconds(pids)
+        time.sleep(CALM_SECONDS)
+        if cpu_seconds(pids) - before < CALM_SHARE * CALM_SECONDS and finished():
+            return
+    raise Failure(f"the daemons did not come to rest within {SETTLING_SECONDS} s")
 
 
 def resident_kib(pids: Sequence[int]) -> float:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from bench import client, proxies
 from bench.apps import instant
-from bench.counters import cpu_seconds
+from bench.counters import await_rest
 from bench.failure import Failure
 from bench.programs import ENVIRONMENT, PATIENCE_SECONDS, WAKEGATE
 from hosts.engine import Engine
@@ -25,10 +25,6 @@ from wakegate.endpoints import Local
 from wakegate.state import StateFolder
 
 UPS_AT_ONCE = 4
-CALM_SECONDS = 0.25
-CALM_SHARE = 0.05
-"""Of a core: far above the target for rest, and far below what any catching up takes."""
-SETTLING_SECONDS = 600
 
 
 class CatchingUp(NamedTuple):
@@ -107,14 +103,7 @@ class Estate:
 
     def settle(self, wakegate: proxies.Wakegate) -> None:
         """Waits until policyd has had each preview's container from the engine."""
-        deadline = time.monotonic() + SETTLING_SECONDS
-        while time.monotonic() < deadline:
-            before = cpu_seconds(wakegate.pids)
-            time.sleep(CALM_SECONDS)
-            calm = cpu_seconds(wakegate.pids) - before < CALM_SHARE * CALM_SECONDS
-            if calm and self._has_containers():
-                return
-        raise Failure(f"the daemons did not come to rest with {self.count} previews")
+        await_rest(wakegate.pids, self._has_containers)
 
     def check_asleep(self) -> None:
         previews = self._call("GET", "projects/blog/previews")["previews"]

@@ -17,7 +17,7 @@ from bench.works import WORKS
 
 # With no background, and colours of middle lightness, one file suits a light page and a dark one.
 INK = "#768390"
-COLOURS = {"Wakegate": "#e8590c", "HAProxy": "#3b82d9", "nginx": "#8b949e"}
+COLOURS = {"Wakegate": "#e8590c", "HAProxy": "#3b82d9"}
 COLUMNS = 3
 
 matplotlib.rcParams.update(
@@ -62,17 +62,19 @@ def _sheet(panels: Sequence[Panel]) -> Figure:
 
 
 def _strips(axes: Axes, panel: Panel) -> None:
-    """A dot for each sample, and a bar up to their median."""
+    """A dot for each sample, and a stroke at their median."""
     for place, (side, values) in enumerate(panel.sides.items()):
         colour = COLOURS.get(side, INK)
-        axes.barh(place, median(values), height=0.7, color=colour, alpha=0.35)
-        axes.plot(values, [place] * len(values), ".", color=colour, markersize=5)
+        axes.plot(values, [place] * len(values), "o", color=colour, markersize=4, alpha=0.5)
+        axes.vlines(median(values), place - 0.35, place + 0.35, color=colour, linewidth=2)
     axes.set_yticks(range(len(panel.sides)), list(panel.sides))
     axes.invert_yaxis()
+    axes.grid(axis="y", color=INK, alpha=0.2)
     middles = [median(values) for values in panel.sides.values()]
     if 0 < 20 * min(middles) < max(middles):
         axes.set_xscale("log")
     else:
+        axes.set_xlim(left=0)
         axes.locator_params(axis="x", nbins=4)
     axes.set_title(panel.title, loc="left", fontsize=10, fontweight="bold")
     axes.set_xlabel(panel.unit)

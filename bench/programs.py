@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ _FOLDERS = [
 ]
 ENVIRONMENT = {"PATH": ":".join([os.environ.get("PATH", os.defpath), *_FOLDERS]), "LANG": "C.UTF-8"}
 """So small that a program gets the same from us as from Wakegate."""
+_recent_ports = deque[int](maxlen=16)
 
 
 def allow_many_files() -> None:
@@ -55,8 +57,13 @@ def scratch() -> Iterator[Path]:
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
+    """Never one of the last few, on which nothing may be listening yet."""
+    while True:
+        with socket.create_server((LOOPBACK, 0)) as listener:
+            port: int = listener.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
 
 
 @contextmanager

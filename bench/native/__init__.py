@@ -1,5 +1,6 @@
 """The programs in C: the load, the app and the bare relay. Each is compiled when first needed."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -21,5 +22,7 @@ def program(name: str) -> str:
     if not built.exists() or built.stat().st_mtime < changed_at:
         BUILT.mkdir(parents=True, exist_ok=True)
         sources = [str(_HERE / source) for source in _SOURCES[name]]
-        output_of(["cc", "-O2", "-Wall", "-o", str(built), *sources, *_LIBRARIES])
+        partial = built.with_suffix(f".{os.getpid()}")  # Another run may be using it.
+        output_of(["cc", "-O2", "-Wall", "-o", str(partial), *sources, *_LIBRARIES])
+        partial.replace(built)
     return str(built)

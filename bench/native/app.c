@@ -21,7 +21,8 @@ static void reply(struct client *client, const char *body, size_t size) {
 }
 
 static void tell_facts(struct client *client) {
-    const char *names[] = {"\r\nx-forwarded-for:", "\r\nx-forwarded-proto:", "\r\nx-forwarded-host:"};
+    const char *names[] = {
+        "\r\nx-forwarded-for:", "\r\nx-forwarded-proto:", "\r\nx-forwarded-host:"};
     char facts[2 * LARGEST_HEAD];
     int size = sprintf(facts, "%ld\n%f", accepted, listening_at);
     for (int each = 0; each < 3; each++) {
@@ -46,14 +47,16 @@ static bool http1_receive(struct client *client, const char *data, size_t size) 
         if (client->in_body) {
             size_t left = client->body_size - client->body_read;
             used = size < left ? size : left;
-            if (memcmp(data, pattern + client->body_read, used)) errx(1, "a request's body is wrong");
+            if (memcmp(data, pattern + client->body_read, used))
+                errx(1, "a request's body is wrong");
             client->body_read += used;
         } else {
             used = gather_head(&client->head, data, size, &client->in_body);
             if (!client->in_body) continue;
             client->body_size = atol(header(&client->head, "\r\ncontent-length:") ?: "0");
             client->body_read = 0;
-            if (client->body_size > LARGEST_BODY || (*client->head.data == 'P' && !client->body_size))
+            bool post = *client->head.data == 'P';
+            if (client->body_size > LARGEST_BODY || (post && !client->body_size))
                 errx(1, "a request's body has a wrong length, or none");
         }
         if (client->body_read == client->body_size) answer(client);
@@ -92,7 +95,8 @@ int main(int count, char **arguments) {
     int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     listening_at = now();
-    if (bind(listener, (void *)&address, sizeof address) || listen(listener, 4096)) err(1, "listen");
+    if (bind(listener, (void *)&address, sizeof address) || listen(listener, 4096))
+        err(1, "listen");
     epoll_ctl(poller, EPOLL_CTL_ADD, listener, &(struct epoll_event){EPOLLIN});
     for (struct epoll_event events[EVENTS];;)
         for (int ready = epoll_wait(poller, events, EVENTS, -1), each = 0; each < ready; each++) {

@@ -58,8 +58,10 @@ const char *next_host(void) {
     return host;
 }
 
-void check_body(struct slot *slot, const char *expected, size_t whole, const void *data, size_t size) {
-    if (!slot->busy || slot->received + size > whole || memcmp(data, expected + slot->received, size))
+void check_body(struct slot *slot, const char *expected, size_t whole, const void *data,
+                size_t size) {
+    if (!slot->busy || slot->received + size > whole ||
+        memcmp(data, expected + slot->received, size))
         errx(1, "a reply's body is wrong after %zu bytes", slot->received);
     slot->received += size;
 }
@@ -128,6 +130,7 @@ static int await_replies(double seconds) {
     struct epoll_event events[EVENTS];
     struct timespec timeout = {seconds, 1e9 * (seconds - (long)seconds)};
     int ready = epoll_pwait2(poller, events, EVENTS, &timeout, NULL);
+    if (ready < 0 && errno != EINTR) err(1, "epoll_pwait2, which needs Linux 5.11");
     for (int each = 0; each < ready; each++) receive(events[each].data.ptr);
     return ready;
 }

@@ -32,7 +32,8 @@ extern struct job job;
 
 const char *next_host(void);
 // Ends the program unless these are the next bytes of `expected`.
-void check_body(struct slot *slot, const char *expected, size_t whole, const void *data, size_t size);
+void check_body(struct slot *slot, const char *expected, size_t whole, const void *data,
+                size_t size);
 void answered(struct slot *slot);
 
 void http1_send(struct slot *slot);

@@ -17,7 +17,8 @@ static const struct bytes *other_headers(void) {
     char length[40];
     sprintf(length, "\r\nContent-Length: %d", job.up);
     if (job.up) put(&lines, length);
-    put(&lines, job.reconnect ? "\r\nConnection: close\r\n\r\n" : "\r\nConnection: keep-alive\r\n\r\n");
+    put(&lines, "\r\nConnection: ");
+    put(&lines, job.reconnect ? "close\r\n\r\n" : "keep-alive\r\n\r\n");
     return &lines;
 }
 

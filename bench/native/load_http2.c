@@ -43,8 +43,10 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 
 static int on_close(nghttp2_session *session, int32_t stream, uint32_t error, void *unused) {
     struct slot *slot = slot_of(session, stream);
-    if (error || streaming || !slot->status_ok || slot->grpc_ok != grpc || slot->received != message.size)
-        errx(1, "a stream ended after %zu bytes, with %s", slot->received, nghttp2_http2_strerror(error));
+    bool whole = slot->status_ok && slot->grpc_ok == grpc && slot->received == message.size;
+    if (error || streaming || !whole)
+        errx(1, "a stream ended after %zu bytes, with %s", slot->received,
+             nghttp2_http2_strerror(error));
     answered(slot);
     return 0;
 }
@@ -86,7 +88,8 @@ void http2_send(struct slot *slot) {
     };
     memcpy(head + 4, job.headers, job.header_count * sizeof *head);
     nghttp2_data_provider body = {{.ptr = slot}, give};
-    slot->stream = nghttp2_submit_request(session, NULL, head, 4 + job.header_count, grpc ? &body : NULL, slot);
+    slot->stream =
+        nghttp2_submit_request(session, NULL, head, 4 + job.header_count, grpc ? &body : NULL, slot);
     if (slot->stream < 0) errx(1, "cannot send: %s", nghttp2_strerror(slot->stream));
 }
 

@@ -14,19 +14,6 @@ _BULK = """
     option splice-request
     option splice-response
 """
-_HTTP = f"""
-    mode http
-    timeout http-request 30s
-    timeout http-keep-alive 10m
-    use_backend app if {{ req.hdr(host),field(1,:) -i {HOST} }}
-
-backend app
-    mode http
-    http-reuse always
-    http-request set-header X-Forwarded-For %[src]
-    http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]
-    http-request set-header X-Forwarded-Host %[req.hdr(host)]
-"""
 _TCP = """
     default_backend app
 
@@ -54,7 +41,23 @@ defaults
 
 frontend edge
     bind {LOOPBACK}:{site.port} {tls}
-    {_TCP if work.tcp else _HTTP}
+    {_TCP if work.tcp else _http(work.traffic.tls)}
     server app {LOOPBACK}:{site.app_port} {"proto h2" if grpc else ""}
 """
     return ["haproxy", "-db", "-f", site.file("haproxy.cfg", config)]
+
+
+def _http(tls: bool) -> str:
+    return f"""
+    mode http
+    timeout http-request 30s
+    timeout http-keep-alive 10m
+    use_backend app if {{ req.hdr(host),field(1,:) -i {HOST} }}
+
+backend app
+    mode http
+    http-reuse always
+    http-request set-header X-Forwarded-For %[src]
+    http-request set-header X-Forwarded-Proto {"https" if tls else "http"}
+    http-request set-header X-Forwarded-Host %[req.hdr(host)]
+"""
