@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t
 
 cdef extern from "<sys/epoll.h>" nogil:
     enum:
-        EPOLL_CLOEXEC, EPOLL_CTL_ADD
+        EPOLL_CLOEXEC, EPOLL_CTL_ADD, EPOLL_CTL_MOD
         EPOLLIN, EPOLLOUT, EPOLLPRI, EPOLLRDHUP, EPOLLERR, EPOLLHUP, EPOLLET
 
     ctypedef union epoll_data_t:
@@ -23,7 +23,7 @@ cdef extern from "<sys/epoll.h>" nogil:
 cdef extern from "<sys/socket.h>" nogil:
     enum:
         AF_INET, AF_INET6, SOCK_CLOEXEC, SOCK_NONBLOCK
-        MSG_DONTWAIT, MSG_NOSIGNAL, SHUT_WR, SOL_SOCKET, SO_LINGER
+        MSG_DONTWAIT, MSG_MORE, MSG_NOSIGNAL, SHUT_WR, SOL_SOCKET, SO_LINGER, SO_MEMINFO, SO_RCVLOWAT
 
     ctypedef unsigned int socklen_t
 
@@ -39,6 +39,11 @@ cdef extern from "<sys/socket.h>" nogil:
     int shutdown(int fd, int how)
     int setsockopt(int fd, int level, int name, const void* value, socklen_t size)
     int getsockopt(int fd, int level, int name, void* value, socklen_t* size)
+
+
+cdef extern from "<linux/sock_diag.h>" nogil:
+    enum:
+        SK_MEMINFO_SNDBUF, SK_MEMINFO_WMEM_QUEUED, SK_MEMINFO_VARS
 
 
 cdef extern from "<netinet/in.h>" nogil:
@@ -81,6 +86,6 @@ cdef extern from "<sys/ioctl.h>" nogil:
 
 cdef extern from "<fcntl.h>" nogil:
     enum:
-        F_SETPIPE_SZ, SPLICE_F_NONBLOCK
+        F_SETPIPE_SZ, SPLICE_F_MORE, SPLICE_F_NONBLOCK
 
     ssize_t splice(int source, void* at, int sink, void* to, size_t size, unsigned int flags)

@@ -9,7 +9,7 @@ cdef class Owner:
         return size
 
     cdef bint bypass(self) except -1:
-        """Much is coming. Tells whether it has passed some on unread, with `Wire.splice_to`."""
+        """Much is coming. Tells whether it has passed some on unread."""
         return False
 
     cdef int ended(self) except -1:

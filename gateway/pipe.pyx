@@ -5,11 +5,13 @@ One pipe serves all of a worker's connections, because nothing is ever left in i
 
 cimport cython
 from cpython.exc cimport PyErr_SetFromErrno
+from libc.errno cimport EAGAIN, errno
+from libc.stdint cimport uint32_t
 from posix.fcntl cimport fcntl
 from posix.unistd cimport close, read
 
-from gateway.linux cimport F_SETPIPE_SZ, SPLICE_F_NONBLOCK, splice
-from protocols.buffer cimport Buffer, reserve
+from gateway.linux cimport *
+from protocols.buffer cimport Buffer, consume, front, queued, reserve
 
 import os
 
@@ -17,6 +19,8 @@ import os
 cdef enum:
     # A pipe counts pieces, one for each page of its size, and a piece may be as small as a packet.
     PIPE_BYTES = 1048576
+    MOST_BYTES = 2097152
+    BLIND_BYTES = 131072  # The most that is taken without knowing that the sink has room for it.
 
 
 @cython.final
@@ -30,18 +34,47 @@ cdef class Pipe:
         close(self.inlet)
         close(self.outlet)
 
-    cdef Py_ssize_t carry(self, int source, int sink, Py_ssize_t most, Buffer* rest) except -1:
-        """Tells how much it took. What the sink would not have, for any reason, goes to `rest`."""
+    cdef Py_ssize_t carry(self, int source, Py_ssize_t ready, int sink, Buffer* outbox) except -1:
+        """Sends the outbox, then some of the bytes that are `ready`, and tells how many of those.
+
+        What the sink refuses, for any reason, is left in the outbox.
+        """
+        cdef Py_ssize_t size = min(ready, BLIND_BYTES)
         if self.held:  # An error has left bytes here, which must reach nobody else.
             return 0
-        cdef Py_ssize_t size = splice(source, NULL, self.inlet, NULL, most, SPLICE_F_NONBLOCK)
-        if size <= 0:
-            return 0
-        self.held = size - max(splice(self.outlet, NULL, sink, NULL, size, SPLICE_F_NONBLOCK), 0)
-        if self.held:
-            reserve(rest, self.held)
-            if read(self.outlet, rest.memory + rest.end, self.held) != self.held:
-                PyErr_SetFromErrno(OSError)
-            rest.end += self.held
-            self.held = 0
+        if size < ready and not self.misled:
+            size = max(size, min(ready, room_in(sink), MOST_BYTES))
+        self.held = size = max(0, splice(source, NULL, self.inlet, NULL, size, SPLICE_F_NONBLOCK))
+        if size:
+            self._pour(sink, outbox, size < ready)
         return size
+
+    cdef int _pour(self, int sink, Buffer* outbox, bint more) except -1:
+        """If `more` is sure to follow, a last packet that is not full waits for it."""
+        cdef Py_ssize_t sent = 0
+        cdef int flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE
+        if queued(outbox):
+            sent = send(sink, front(outbox), queued(outbox), flags)
+            consume(outbox, max(sent, 0))
+        if not queued(outbox):
+            flags = SPLICE_F_NONBLOCK | (SPLICE_F_MORE if more else 0)
+            sent = splice(self.outlet, NULL, sink, NULL, self.held, flags)
+            self.held -= max(sent, 0)
+        if self.held > BLIND_BYTES and (sent >= 0 or errno == EAGAIN):
+            self.misled = True  # As by `tcp_notsent_lowat`. No other queue may grow so long.
+        if self.held:
+            reserve(outbox, self.held)
+            if read(self.outlet, outbox.memory + outbox.end, self.held) != self.held:
+                PyErr_SetFromErrno(OSError)
+            outbox.end += self.held
+            self.held = 0
+        return 0
+
+
+cdef Py_ssize_t room_in(int sink) noexcept:
+    """Half of what its buffer has free, since that must hold the kernel's own records too."""
+    cdef uint32_t[SK_MEMINFO_VARS] memory
+    cdef socklen_t size = sizeof(memory)
+    if getsockopt(sink, SOL_SOCKET, SO_MEMINFO, memory, &size):
+        return 0
+    return (<long long>memory[<int>SK_MEMINFO_SNDBUF] - memory[<int>SK_MEMINFO_WMEM_QUEUED]) // 2

@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 cdef enum:
     READ_BYTES = 65536
     CONGESTED_BYTES = 65536
-    BULK_BYTES = 16384  # Less is cheaper to copy than to splice.
-    SPLICE_BYTES = 131072  # All of it may have to be queued for a slow reader.
     EVENTS_A_TURN = 256
     ROUNDS_A_TURN = 8
     FLUSH_SECONDS = 600  # For a closed wire's last bytes: the reader may be a paused download.
@@ -43,7 +41,7 @@ cdef Owner NOBODY = Owner()
 cdef class Poller:
     def __init__(self, loop):
         self.loop, self.wires, self.due = loop, [], []
-        self.pipe = Pipe()
+        self.pipe, self.gathering = Pipe(), set()
         self.epoll = epoll_create1(EPOLL_CLOEXEC)
         if self.epoll < 0:
             PyErr_SetFromErrno(OSError)
@@ -122,11 +120,7 @@ cdef class Poller:
         return 0
 
     cdef int _add(self, Wire wire) except -1:
-        cdef epoll_event event
-        memset(&event, 0, sizeof(event))
-        event.events = EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLRDHUP | EPOLLET
-        event.data.fd = wire.fd
-        if epoll_ctl(self.epoll, EPOLL_CTL_ADD, wire.fd, &event) < 0:
+        if self._watch(wire, EPOLL_CTL_ADD) < 0:
             close(wire.fd)
             PyErr_SetFromErrno(OSError)
         while len(self.wires) <= wire.fd:
@@ -137,6 +131,13 @@ cdef class Poller:
         if self.sweeper is None:
             self.sweeper = self.loop.call_later(SWEEP_SECONDS, self._sweep)
         return 0
+
+    cdef int _watch(self, Wire wire, int operation) noexcept:
+        cdef epoll_event event
+        memset(&event, 0, sizeof(event))
+        event.events = EPOLLOUT | EPOLLRDHUP | EPOLLET | (0 if wire.muted else EPOLLIN | EPOLLPRI)
+        event.data.fd = wire.fd
+        return epoll_ctl(self.epoll, operation, wire.fd, &event)
 
     cdef int _remove(self, Wire wire) except -1:
         self.wires[wire.fd] = None
@@ -167,20 +168,6 @@ cdef class Wire:
     cdef int ask(self) except -1:
         self.asked = True
         return self._schedule()
-
-    cdef Py_ssize_t splice_to(self, Wire sink, long long most) except -1:
-        """Writes input to the sink without reading it, if that can be done. Tells how much."""
-        cdef int waiting
-        if self.tls is not None or sink.tls is not None or queued(&self.inbox) or sink.unsent():
-            return 0
-        if ioctl(self.fd, SIOCINQ, &waiting) or waiting < BULK_BYTES:
-            return 0
-        most = min(most, waiting, SPLICE_BYTES)
-        cdef Py_ssize_t size = self.poller.pipe.carry(self.fd, sink.fd, most, &sink.outbox)
-        self.readable = size < waiting or self.read_to_the_end
-        if sink.unsent():
-            sink._schedule()  # Its own send finds out whether it is full or has failed.
-        return size
 
     cdef Py_ssize_t unsent(self) noexcept:
         return queued(&self.outbox) + (0 if self.tls is None else queued(&self.tls.plain))
@@ -249,7 +236,14 @@ cdef class Wire:
             self.poller.due.append(self)
         return 0
 
+    cdef void _mute(self, bint muted) noexcept:
+        """While input is known to wait, each further packet would wake us for nothing."""
+        self.muted = muted
+        self.poller._watch(self, EPOLL_CTL_MOD)  # It allocates nothing, and so cannot fail.
+
     cdef int _note(self, unsigned int events) except -1:
+        if events & EPOLLIN and self.paused and self.readable and not self.muted:
+            self._mute(True)
         if events & EPOLLOUT:
             self.writable = True
         if events & ~EPOLLOUT:
@@ -289,14 +283,17 @@ cdef class Wire:
         if self.tls is not None and not self.tls.encrypt(&self.outbox, self.shutting):
             return self._break()
         cdef Py_ssize_t sent, size = queued(&self.outbox)
+        # The end of the stream can share a packet with its last bytes.
+        cdef int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (MSG_MORE if self.shutting else 0)
         if size:
             if not self.writable and not self.failed:
                 return 0
-            sent = send(self.fd, front(&self.outbox), size, MSG_DONTWAIT | MSG_NOSIGNAL)
+            sent = send(self.fd, front(&self.outbox), size, flags)
             if sent < 0 and errno != EAGAIN:
                 self.failed = self.readable = self.read_to_the_end = True
                 sent = size
             consume(&self.outbox, max(sent, 0))
+            self.unanswered = 0
             if sent < size:
                 self.writable = False
                 return 0
@@ -308,22 +305,31 @@ cdef class Wire:
         return self.owner.drained()
 
     cdef int _read(self) except -1:
-        cdef Owner owner = self.owner
         if self.unoffered:
             self._offer(NULL, 0)
-        elif self.readable and not self.at_end and not (self.in_bulk and owner.bypass()):
+        elif self.readable and not self.at_end and not self._bypass():
             self._receive()
+            if self.readable and not self.paused:
+                self._bypass()  # So that a head leaves together with its body.
         if not self.paused and (self.unoffered or (self.readable and not self.at_end)):
             self._schedule()
+        if self.muted and not self.readable and self.fd >= 0:
+            self._mute(False)
         return 0
 
+    cdef bint _bypass(self) except -1:
+        cdef Owner alive = self.owner
+        return self.bulk_credit and alive.bypass()
+
     cdef int _receive(self) except -1:
-        cdef Py_ssize_t size = 0
+        # What follows a spliced body is likely the head of another, which need not be copied.
+        cdef Py_ssize_t size = 0, most = SMALL_BYTES if self.has_spliced else READ_BYTES
+        self.has_spliced = False
         if self.tls is None or not self.tls.heard_goodbye or self.owner is NOBODY:
-            size = recv(self.fd, scratch, READ_BYTES, MSG_DONTWAIT)
+            size = recv(self.fd, scratch, most, MSG_DONTWAIT)
         if size > 0:
-            self.readable = size == READ_BYTES or self.read_to_the_end
-            self.in_bulk = size >= BULK_BYTES
+            self.readable = size == most or self.read_to_the_end
+            self.bulk_credit = BULK_CREDIT if size >= BULK_BYTES else max(0, self.bulk_credit - 1)
             if self.tls is None:
                 self._offer(scratch, size)
             elif self.owner is not NOBODY:

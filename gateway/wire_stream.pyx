@@ -1,6 +1,7 @@
 """A stream with a wire to itself. As it stands it is raw TCP: a body, each way, ended by close."""
 
 from gateway.relay cimport Stream
+from gateway.splicing cimport splice
 from gateway.wire cimport Wire
 from protocols.buffer cimport append
 from protocols.http1.body cimport BodyReader
@@ -55,7 +56,7 @@ cdef class WireStream(Stream):
         if not isinstance(other, WireStream) or (<WireStream>other).outgoing == CHUNKED:
             return False
         cdef WireStream sink = <WireStream>other
-        cdef Py_ssize_t size = self.wire.splice_to(sink.wire, most)
+        cdef Py_ssize_t size = splice(self.wire, sink.wire, most)
         if not size:
             return False
         self.incoming.step(NULL, size)

@@ -15,7 +15,7 @@ from tests.support.ports import free_port
 
 BODY = random.Random(0).randbytes(2**21)
 LENGTH = f"Content-Length: {len(BODY)}"
-TAIL = 30_000
+TAIL = 40_000
 """Enough to be spliced, and little enough to wait whole in a socket."""
 
 
@@ -104,6 +104,31 @@ def test_a_large_reply_that_is_cut_short_does_not_look_whole(rig):
         upstream.send(BODY[-TAIL:]).close()
     assert client.rest()[0] == BODY[-TAIL:]
     rig.policyd.expect(in_flight={})
+
+
+def test_a_large_reply_that_slows_to_a_trickle_still_arrives_as_it_is_sent(rig):
+    client, upstream = download(rig, len(BODY))
+    for _ in range(3):
+        begin_bulk(rig, upstream, client, BODY[:TAIL])
+        begin_bulk(rig, upstream, client, BODY[-TAIL:])
+        upstream.send(b"drop")
+        assert client.read(4) == b"drop"
+
+
+def test_the_last_bytes_of_a_long_stream_arrive_with_nothing_behind_them(rig, meanwhile):
+    client, upstream = tunnel(rig)
+    meanwhile(client.send, BODY * 3)
+    assert upstream.read(3 * len(BODY)) == BODY * 3
+    begin_bulk(rig, client, upstream, BODY[:TAIL])
+    client.send(b"last")
+    assert upstream.read(4) == b"last"
+
+
+def test_a_sender_that_was_held_back_is_heard_again_once_the_reader_catches_up(rig):
+    client, upstream = tunnel(rig)
+    upstream.read(client.flood(BODY, most=2**28))
+    client.send(b"more")
+    assert upstream.read(4) == b"more"
 
 
 def test_slow_readers_each_get_their_own_bytes_in_order(rig, meanwhile):
