@@ -14,6 +14,7 @@ import trio
 from policyd.gateways.leases import Leases
 from policyd.gateways.outbox import Outbox
 from policyd.gateways.roster import Roster
+from policyd.runtimes.connect import receive_some
 from policyd.store import Journal, StoreError
 from protocols import control
 from protocols.control import (
@@ -125,7 +126,7 @@ def version_objection(hello: Hello) -> str | None:
 
 async def _messages(stream: trio.SocketStream) -> AsyncGenerator[FromGateway, None]:
     decoder = control.from_gateway()
-    async for data in stream:
+    while data := await receive_some(stream.socket.fileno()):
         for message in decoder.feed(data):
             yield message
 

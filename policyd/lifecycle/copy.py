@@ -114,13 +114,10 @@ class Copy:
             self._owner.facts.note_sleep()
         facts.phase, facts.since, facts.vetted, facts.asking = to, now, False, False
         facts.flows = int(to is Phase.DRAINING and self._is_routed)  # Until they are counted.
-        if to in LEAVING:
+        if to in LEAVING or (to is Phase.READY and self.entry.phase != to):
             self._journal(to)
         self._phase_scope.cancel()
         self._owner.copy_moved(self)
-        # After the held traffic has been let go: a crash in between leaves a probe to tell.
-        if to is Phase.READY and self.entry.phase != to:
-            self._journal(to)
 
     def renumber(self, position: int) -> None:
         self.facts.position, self.entry = position, replace(self.entry, position=position)

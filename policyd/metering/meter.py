@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, suppress
 import trio
 from msgspec.structs import replace
 
-from policyd.bell import Bell
 from policyd.lifecycle.facts import Facts
 from policyd.metering.accounts import Level, Life, Tally
 from policyd.metering.book import Book
@@ -62,7 +61,8 @@ class Meter:
         """With the notes that the book has yet to get."""
         self._notes: list[tuple[Moment, str, Level]] = []
         self._waking: set[str] = set()
-        self._noted = Bell()
+        self._rest = trio.CancelScope()
+        """Until the next write. A note moves its deadline, and so costs a wake no turn."""
         self._urgent = self._failing = False
         self._lock = trio.Lock()
 
@@ -125,7 +125,7 @@ class Meter:
             self._world.nursery.start_soon(self._weigh, facts)
         # After a crash a frozen copy would pass for running, and a forerunner for its successor.
         self._urgent |= level.retired or len(level.frozen) > len(before.frozen)
-        self._noted.ring()
+        self._shorten_rest()
 
     def _look_at(self, names: Iterable[str]) -> None:
         for name in list(names):
@@ -164,14 +164,17 @@ class Meter:
             pause = (book.clock.next_edge(book.now) - self._moment().at + 1) / 1000
         if book.accruing or book.unwritten:
             pause = min(pause, HEARTBEAT_SECONDS)
-        with trio.move_on_after(max(pause, 0)):
-            if not self._notes:
-                await self._noted.wait()  # Not `until`: a reader may take the notes first.
-        with trio.move_on_after(WRITE_SECONDS):
-            await self._noted.until(lambda: self._urgent)
+        with trio.move_on_at(trio.current_time() + max(pause, 0) + WRITE_SECONDS) as self._rest:
+            if self._notes:
+                self._shorten_rest()
+            await trio.sleep_forever()
         for _ in range(round(WAKE_PATIENCE_SECONDS / WRITE_SECONDS)):
             if self._waking and not self._urgent:
                 await trio.sleep(WRITE_SECONDS)
+
+    def _shorten_rest(self) -> None:
+        due = trio.current_time() + (0 if self._urgent else WRITE_SECONDS)
+        self._rest.deadline = min(self._rest.deadline, due)
 
     async def _catch_up(self) -> None:
         """It cannot be cancelled, so no hour is ever left half turned."""

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import trio
 
-from policyd.output import Output, Writer
+from policyd.output import WATCH_SECONDS, Output, Writer
 from policyd.runtimes.cgroup import Cgroup
 from policyd.runtimes.errand import end_errands, may_have_errands, run_errand
 from policyd.runtimes.gauge import TreeGauge
@@ -191,12 +191,8 @@ class CommandInstance(Instance):
         return Footprint(pids, self._identity.port)
 
     async def wait(self) -> str:
-        async with trio.open_nursery() as nursery:
-            if self._writer:
-                nursery.start_soon(self._writer.keep_bounded)
-            if self._tree.main:
-                await self._tree.main.wait()
-            nursery.cancel_scope.cancel()
+        if self._tree.main:
+            await self._bound_output_until_end(self._tree.main)
         others = await self._tree.members()
         code = self._tree.exit_code
         if code == 0 and others:
@@ -218,6 +214,17 @@ class CommandInstance(Instance):
         if writer := self._writer:
             self._writer = None
             await writer.close()
+
+    async def _bound_output_until_end(self, main: Process) -> None:
+        if not (writer := self._writer):
+            return await main.wait()
+        await writer.bound()
+        with trio.move_on_after(WATCH_SECONDS):  # Till then, a start is spared another task.
+            return await main.wait()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(writer.keep_bounded)
+            await main.wait()
+            nursery.cancel_scope.cancel()
 
     def _note(self, main: Process) -> None:
         self._tree.main = main

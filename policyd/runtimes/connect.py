@@ -39,15 +39,19 @@ class Stream:
                 raise trio.BrokenResourceError from error
 
     async def receive_some(self) -> bytes:
-        """Empty at the end."""
-        while True:
-            await trio.lowlevel.wait_readable(self._socket.fileno())
-            try:
-                return self._socket.recv(RECEIVE_BYTES)
-            except BlockingIOError:
-                continue
-            except OSError as error:
-                raise trio.BrokenResourceError from error
+        return await receive_some(self._socket.fileno())
+
+
+async def receive_some(descriptor: int) -> bytes:
+    """Empty at the end. trio's streams try first and then wait, which costs a wake more."""
+    while True:
+        await trio.lowlevel.wait_readable(descriptor)
+        try:
+            return os.read(descriptor, RECEIVE_BYTES)
+        except BlockingIOError:
+            continue
+        except OSError as error:
+            raise trio.BrokenResourceError from error
 
 
 async def connect(address: Address) -> Stream:

@@ -51,9 +51,7 @@ def launch(
         raise StartFailed(f"could not run {program!r}: {cause}") from None
     except NotConfined as error:
         raise StartFailed(f"could not be given its user or its cgroup: {error}") from None
-    process = Process.with_pid(pid)
-    assert process, "a child is listed until it is reaped"
-    return process
+    return Process.of_child(pid)
 
 
 def uid_of(user: str | None) -> int:
@@ -80,17 +78,20 @@ def _ids(account: pwd.struct_passwd) -> tuple[int, int, list[int]]:
 
 
 def _basics(account: pwd.struct_passwd | None) -> dict[str, str]:
+    return own_basics() | _identity(account) if account else own_basics()
+
+
+@cache
+def own_basics() -> dict[str, str]:
     passed_on = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     # Output goes to a file, for which Python would keep print() back until 8 KiB had gathered.
-    basics = {"PATH": DEFAULT_PATH, "PYTHONUNBUFFERED": "1"} | _own_identity() | passed_on
-    return basics | _identity(account) if account else basics
+    return {"PATH": DEFAULT_PATH, "PYTHONUNBUFFERED": "1"} | _own_identity() | passed_on
 
 
 def _identity(account: pwd.struct_passwd) -> dict[str, str]:
     return {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
 
 
-@cache
 def _own_identity() -> dict[str, str]:
     with suppress(KeyError):  # A container may run as a uid that has no name.
         return _identity(pwd.getpwuid(os.getuid()))

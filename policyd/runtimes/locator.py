@@ -1,16 +1,24 @@
 """Finding a copy's listener, and making sure that it is the copy's own."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Protocol
 
 import trio
 
 from policyd.runtimes.interface import NotReady, StartFailed
 from policyd.runtimes.listeners import Listener, every_listener, on_loopback
-from policyd.runtimes.process import Process, every_process, open_files, user_of
+from policyd.runtimes.process import (
+    Process,
+    descriptors,
+    every_process,
+    file_of,
+    open_files,
+    user_of,
+)
 from protocols.address import Address
 
 NEARBY_PIDS = 64
@@ -20,6 +28,9 @@ FIRST_SURVEY_SECONDS = 1
 LONGEST_SURVEY_PAUSE = 30
 MAX_NAMED = 3
 COMMAND_MEND = "have it use $PORT or {port}, or set `port` to the one it uses"
+
+_usual = deque[str](maxlen=4)
+"""The descriptors that listeners have lately had. A program takes the same one at each start."""
 
 
 class Processes(Protocol):
@@ -70,8 +81,7 @@ class Locator:
             return False
         for pid in (main.pid, *range(main.pid + NEARBY_PIDS, main.pid, -1)):
             try:
-                in_session = os.getsid(pid) == main.pid
-                if in_session and listener.file in islice(open_files(pid), NEARBY_FILES):
+                if os.getsid(pid) == main.pid and _holds(pid, listener.file):
                     return main.runs()
             except (ProcessLookupError, PermissionError):
                 continue
@@ -98,6 +108,15 @@ def port_taken(port: int) -> StartFailed:
 def holders(listener: Listener) -> list[Process]:
     """Among the processes that we may look into. It takes milliseconds."""
     return [process for process in every_process() if listener.file in _files([process])]
+
+
+def _holds(pid: int, file: str) -> bool:
+    for descriptor in chain(_usual, islice(descriptors(pid), NEARBY_FILES)):
+        if file_of(pid, descriptor) == file:
+            if descriptor not in _usual:
+                _usual.appendleft(descriptor)
+            return True
+    return False
 
 
 def _held_by(members: list[Process], listener: Listener) -> bool:

@@ -6,7 +6,6 @@ not preempt the program either, and yet runs the moment that the program blocks 
 """
 
 import os
-import threading
 import time
 from collections import deque
 from contextlib import suppress
@@ -19,9 +18,11 @@ from policyd.runtimes.listeners import has_sock_diag, queries_for
 
 LOOK_SECONDS = 1
 REMEMBERED_STARTS = 8
-MAX_THREADS = 16
+MAX_SENTRIES = 16
 
-_threads = threading.BoundedSemaphore(MAX_THREADS)
+_on_duty: set[int] = set()
+_resting: list[int] = []
+"""To begin and end a thread would cost a wake as much as all its looks."""
 
 
 class Lookout:
@@ -32,19 +33,12 @@ class Lookout:
 
     async def wait(self, port: int) -> None:
         """Returns when something listens, or earlier: the caller's probes have the last word."""
-        if not (has_sock_diag() and _threads.acquire(blocking=False)):
-            return
-        began, queries = time.monotonic(), queries_for(port)
-        likely_from = began + 0.97 * min(self._starts, default=0)
-        try:
+        if has_sock_diag() and len(_on_duty) < MAX_SENTRIES:
+            began = time.monotonic()
+            likely_from = began + 0.97 * min(self._starts, default=0)
             with suppress(OSError):
-                news = sentry.post(
-                    b"".join(queries), len(queries), likely_from, began + LOOK_SECONDS
-                )
-                if await _hear(news):
+                if await _watch(port, likely_from, began + LOOK_SECONDS):
                     self._starts.append(time.monotonic() - began)
-        finally:
-            _threads.release()
 
 
 @lru_cache(maxsize=1024)
@@ -52,9 +46,17 @@ def lookout_of(service: str) -> Lookout:
     return Lookout()
 
 
-async def _hear(pipe: int) -> bool:
+async def _watch(port: int, likely_from: float, deadline: float) -> bool:
+    queries, news = queries_for(port), b""
+    _on_duty.add(line := _resting.pop() if _resting else sentry.post())
     try:
-        await trio.lowlevel.wait_readable(pipe)
-        return bool(os.read(pipe, 1))
+        sentry.order(line, b"".join(queries), len(queries), likely_from, deadline)
+        await trio.lowlevel.wait_readable(line)
+        news = os.read(line, 1)
+        return any(news)
     finally:
-        os.close(pipe)
+        _on_duty.remove(line)
+        if news:
+            _resting.append(line)
+        else:
+            os.close(line)

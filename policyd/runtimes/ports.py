@@ -2,6 +2,7 @@
 
 import random
 import socket
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def outside(ephemeral: range) -> range:
 
 def _is_free(port: int) -> bool:
     # Without SO_REUSEADDR, so that it is free even for an app that does not set that.
-    with socket.socket(socket.AF_INET6 if _has_ipv6() else socket.AF_INET) as trial:
+    with closing(socket.SocketType(socket.AF_INET6 if _has_ipv6() else socket.AF_INET)) as trial:
         if _has_ipv6():
             trial.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
         try:

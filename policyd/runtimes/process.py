@@ -21,6 +21,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 MAX_LISTINGS = 10
 _STAT_BYTES = 2048
 """More than its 52 numbers and a name can take, so one read has it all."""
+_children: dict[int, int] = {}
+"""By pid, when each started. Until one is reaped, no other process can have its pid."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,18 @@ class Process:
         zombie = state in b"ZX" and int(threads) <= 1
         return Process(pid, int(started), int(parent), int(session), zombie, state == b"T")
 
+    @staticmethod
+    def of_child(pid: int) -> "Process":
+        """One that we have just started."""
+        process = Process.with_pid(pid)
+        assert process, "a child is listed until it is reaped"
+        _children[pid] = process.started
+        return process
+
     def runs(self) -> bool:
+        if _children.get(self.pid) == self.started:  # That spares a wake the reading of /proc.
+            with suppress(ChildProcessError):
+                return not os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         now = Process.with_pid(self.pid)
         return now == self and not now.zombie
 
@@ -61,6 +74,7 @@ class Process:
         if Process.with_pid(self.pid) == self:
             with suppress(ChildProcessError):
                 pid, status = os.waitpid(self.pid, os.WNOHANG)
+                _children.pop(pid, None)
                 return os.waitstatus_to_exitcode(status) if pid else None
         return None
 
@@ -112,10 +126,22 @@ def user_of(pid: int) -> int | None:
 
 def open_files(pid: int) -> Iterator[str]:
     """What its descriptors lead to, such as "socket:[1234]". May raise PermissionError."""
+    return filter(None, (file_of(pid, descriptor) for descriptor in descriptors(pid)))
+
+
+def descriptors(pid: int) -> Iterator[str]:
+    """May raise PermissionError."""
     with suppress(FileNotFoundError, ProcessLookupError), os.scandir(f"/proc/{pid}/fd") as entries:
         for entry in entries:
-            with suppress(FileNotFoundError):
-                yield os.readlink(entry.path)
+            yield entry.name
+
+
+def file_of(pid: int, descriptor: str) -> str | None:
+    """May raise PermissionError."""
+    try:
+        return os.readlink(f"/proc/{pid}/fd/{descriptor}")
+    except (FileNotFoundError, ProcessLookupError):
+        return None
 
 
 @cache

@@ -6,9 +6,8 @@ caches, and to hear of the outcome.
 
 import os
 
-from libc.errno cimport ENOMEM
-from libc.stdint cimport uint16_t
-from libc.stdlib cimport free, malloc
+from libc.errno cimport errno
+from libc.stdint cimport intptr_t, uint16_t
 from libc.string cimport memcpy
 from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -24,7 +23,8 @@ cdef extern from * nogil:
     #include <sched.h>
     #include <sys/socket.h>
     """
-    enum: AF_NETLINK, NETLINK_SOCK_DIAG, SOCK_CLOEXEC, SOCK_DGRAM, SOCK_DIAG_BY_FAMILY, SCHED_BATCH
+    enum: AF_NETLINK, AF_UNIX, SOCK_CLOEXEC, SOCK_DGRAM, SOCK_SEQPACKET, MSG_NOSIGNAL
+    enum: NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, SCHED_BATCH
     ctypedef unsigned long pthread_t
     struct nlmsghdr:
         uint16_t nlmsg_type
@@ -34,6 +34,8 @@ cdef extern from * nogil:
     struct sched_param:
         int sched_priority
     int socket(int family, int kind, int protocol)
+    int socketpair(int family, int kind, int protocol, int *ends)
+    ssize_t send(int socket, void *data, size_t size, int flags)
     int ppoll(pollfd *files, unsigned long count, timespec *timeout, sigset_t *signals)
     int sched_setscheduler(int thread, int policy, sched_param *priority)
     int pthread_create(pthread_t *thread, void *options, void *(*)(void *) noexcept nogil, void *)
@@ -52,63 +54,71 @@ cdef struct Orders:
     char queries[MAX_QUERY_BYTES]
     size_t size
     int count
-    int pipe
-    double likely_from, deadline
+    double given_at, likely_from, deadline
 
 
-def post(bytes queries not None, int count, double likely_from, double deadline):
-    """Gives a descriptor that ends at the deadline, or first has a byte if a query was answered.
-
-    Closing it calls the thread off. The times are of the monotonic clock. Raises OSError.
-    """
+def post():
+    """Gives the line to a new sentry, which stays until that is closed. Raises OSError."""
     cdef pthread_t thread
     cdef sigset_t every, before
-    if len(queries) > MAX_QUERY_BYTES:
-        raise ValueError("the queries are too long")
-    reading, writing = os.pipe()
-    cdef int error = ENOMEM
-    cdef Orders *orders = <Orders *>malloc(sizeof(Orders))
-    if orders:
-        memcpy(orders.queries, <char *>queries, len(queries))
-        orders.size, orders.count, orders.pipe = len(queries), count, writing
-        orders.likely_from, orders.deadline = likely_from, deadline
-        sigfillset(&every)  # Signals are for policyd's own threads.
-        pthread_sigmask(SIG_SETMASK, &every, &before)
-        error = pthread_create(&thread, NULL, _stand, orders)
-        pthread_sigmask(SIG_SETMASK, &before, NULL)
+    cdef int ends[2]
+    if socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0:
+        raise OSError(errno, os.strerror(errno))
+    sigfillset(&every)  # Signals are for policyd's own threads.
+    pthread_sigmask(SIG_SETMASK, &every, &before)
+    cdef int error = pthread_create(&thread, NULL, _stand, <void *><intptr_t>ends[1])
+    pthread_sigmask(SIG_SETMASK, &before, NULL)
     if error:
-        free(orders)
-        close(reading)
-        close(writing)
+        close(ends[0])
+        close(ends[1])
         raise OSError(error, os.strerror(error))
     pthread_detach(thread)
-    return reading
+    return ends[0]
+
+
+def order(int line, bytes queries not None, int count, double likely_from, double deadline):
+    """The sentry answers with a byte: 1 when a query has found something, or 0 at the deadline.
+
+    The times are of the monotonic clock. Raises OSError.
+    """
+    cdef Orders orders
+    if len(queries) > MAX_QUERY_BYTES:
+        raise ValueError("the queries are too long")
+    memcpy(orders.queries, <char *>queries, len(queries))
+    orders.size, orders.count = len(queries), count
+    orders.given_at, orders.likely_from, orders.deadline = _now(), likely_from, deadline
+    if send(line, &orders, sizeof(orders), MSG_NOSIGNAL) < 0:
+        raise OSError(errno, os.strerror(errno))
 
 
 cdef void *_stand(void *given) noexcept nogil:
-    cdef Orders *orders = <Orders *>given
+    cdef int line = <intptr_t>given
+    cdef Orders orders
+    cdef char found
     cdef sched_param none
     none.sched_priority = 0
     sched_setscheduler(0, SCHED_BATCH, &none)
     cdef int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)
     if kernel >= 0:
-        if _until_listening(orders, kernel) and write(orders.pipe, <char *>b"!", 1) < 0:
-            pass  # It has just been called off.
+        while read(line, &orders, sizeof(orders)) > 0:
+            found = _until_listening(&orders, line, kernel)
+            send(line, &found, 1, MSG_NOSIGNAL)
         close(kernel)
-    close(orders.pipe)
-    free(orders)
+    close(line)
     return NULL
 
 
-cdef bint _until_listening(Orders *orders, int kernel) noexcept nogil:
-    cdef bint crowded = False
+cdef bint _until_listening(Orders *orders, int line, int kernel) noexcept nogil:
     cdef double pause, now = _now()
+    cdef bint crowded = now > orders.given_at + PAUSE_SECONDS
+    if crowded and _ask(orders, kernel):  # It may have had the core until it was ready.
+        return True
     while now < orders.deadline:
         # On a free core looking costs nobody anything. On a busy one, look seldom until the
         # program has had nearly as long as its quickest recent start took.
         pause = min(orders.likely_from - now, LONGEST_PAUSE_SECONDS) if crowded else 0
         pause = max(pause, PAUSE_SECONDS)
-        if _is_called_off(orders.pipe, pause):
+        if _is_called_off(line, pause):
             return False
         crowded |= _now() - now > pause + PAUSE_SECONDS / 4
         if _ask(orders, kernel):
@@ -117,24 +127,25 @@ cdef bint _until_listening(Orders *orders, int kernel) noexcept nogil:
     return False
 
 
-cdef bint _is_called_off(int pipe, double seconds) noexcept nogil:
+cdef bint _is_called_off(int line, double seconds) noexcept nogil:
     cdef pollfd file
     cdef timespec timeout
-    file.fd, file.events = pipe, 0  # A pipe with no reader is an error, which is always told.
+    file.fd, file.events = line, 0  # A hang-up is always told.
     timeout.tv_sec, timeout.tv_nsec = 0, <long>(seconds * 1e9)
     return ppoll(&file, 1, &timeout, NULL) > 0
 
 
 cdef bint _ask(Orders *orders, int kernel) noexcept nogil:
-    """Of each reply, the head is enough. The kernel drops the rest."""
+    """Of each reply, the head is enough. All are read, or they would answer the next orders."""
     cdef nlmsghdr reply
+    cdef bint found = False
     cdef int _
     if write(kernel, orders.queries, orders.size) < 0:
         return False
     for _ in range(orders.count):
         if read(kernel, &reply, sizeof(reply)) > 0 and reply.nlmsg_type == SOCK_DIAG_BY_FAMILY:
-            return True
-    return False
+            found = True
+    return found
 
 
 cdef double _now() noexcept nogil:

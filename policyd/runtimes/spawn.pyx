@@ -34,6 +34,7 @@ cdef extern from *:
     int clone(int (*)(void *) noexcept nogil, void *stack, int flags, void *argument) nogil
     long syscall(long number, ...) nogil
     long sysconf(int name) nogil
+    bytes PyUnicode_EncodeFSDefault(str text)
 
 
 cdef enum:
@@ -66,6 +67,7 @@ def spawn(programs, arguments, environment, directory, int output, cgroups, ids)
     """
     cdef list kept = []
     cdef Plan plan
+    cdef char stack[STACK_BYTES]
     cdef sigset_t every, before
     uid, gid, groups = ids or (0, 0, ())
     plan.programs, plan.arguments = _texts(programs, kept), _texts(arguments, kept)
@@ -74,7 +76,7 @@ def spawn(programs, arguments, environment, directory, int output, cgroups, ids)
     plan.changes_user, plan.uid, plan.gid = ids is not None, uid, gid
     plan.groups, plan.group_count = <unsigned int *>_keep(array("I", groups), kept), len(groups)
     plan.unconfined, plan.error = False, 0
-    cdef size_t top = (<size_t>_keep(array("B", bytes(STACK_BYTES)), kept) + STACK_BYTES) & ~15
+    cdef size_t top = (<size_t>&stack[0] + STACK_BYTES) & ~15
 
     sigfillset(&every)  # No handler of policyd's may run in the child.
     sigprocmask(SIG_SETMASK, &every, &before)
@@ -92,7 +94,9 @@ def spawn(programs, arguments, environment, directory, int output, cgroups, ids)
 
 cdef char **_texts(texts, list kept) except NULL:
     """An array that ends with NULL, and is valid for as long as `kept` is."""
-    addresses = [<size_t>_keep(array("B", os.fsencode(text) + b"\0"), kept) for text in texts]
+    cdef list encoded = [PyUnicode_EncodeFSDefault(text) for text in texts]
+    kept.append(encoded)
+    addresses = [<size_t><char *>text for text in encoded]
     return <char **>_keep(array("L", [*addresses, 0]), kept)
 
 

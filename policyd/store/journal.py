@@ -14,6 +14,12 @@ from policyd.store.schema import StoreError, open_database
 
 IN_MEMORY = Path(":memory:")
 
+# Unlike a REPLACE, the update leaves the index alone, and so writes one page.
+_SAVE_COPY = """
+    INSERT INTO copies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE
+    SET position = ?3, release = ?4, drain_seconds = ?6, phase = ?7, record = ?8
+"""
+
 
 class CopyEntry(msgspec.Struct, frozen=True):
     id: str
@@ -91,7 +97,7 @@ class Journal:
     def save_copy(self, entry: CopyEntry) -> None:
         *columns, record = astuple(entry)
         row = (*columns, msgspec.json.encode(record).decode())
-        self.run("INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        self.run(_SAVE_COPY, *row)
 
     def remove_copy(self, copy: str) -> None:
         self.run("DELETE FROM copies WHERE id = ?", copy)

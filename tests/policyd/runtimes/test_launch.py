@@ -7,7 +7,14 @@ import psutil
 import pytest
 
 from policyd.runtimes.interface import StartFailed
-from policyd.runtimes.launch import PASSED_ON
+from policyd.runtimes.launch import PASSED_ON, own_basics
+
+
+@pytest.fixture(autouse=True)
+def as_if_policyd_were_new():
+    own_basics.cache_clear()
+    yield
+    own_basics.cache_clear()
 
 
 async def environment(rig, **keys):

@@ -6,7 +6,7 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from policyd.runtimes.listeners import has_sock_diag
-from policyd.runtimes.lookout import Lookout
+from policyd.runtimes.lookout import MAX_SENTRIES, Lookout
 from tests.support.ports import free_port
 from tests.support.waiting import until
 
@@ -41,9 +41,24 @@ async def test_one_that_is_called_off_leaves_no_thread_or_descriptor(monkeypatch
     port = free_port()
     before, files = threads(), psutil.Process().num_fds()
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(Lookout().wait, port)
+        for _ in range(MAX_SENTRIES):  # More than earlier tests have left resting.
+            nursery.start_soon(Lookout().wait, port)
         await wait_all_tasks_blocked()
         assert threads() - before
         nursery.cancel_scope.cancel()
     until(lambda: not threads() - before)
     assert psutil.Process().num_fds() <= files
+
+
+async def test_a_thread_serves_one_start_after_another_and_remembers_no_listener(monkeypatch):
+    monkeypatch.setattr("policyd.runtimes.lookout.LOOK_SECONDS", 600)
+    both = socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both else socket.AF_INET
+    with socket.create_server(("", 0), family=family, dualstack_ipv6=both) as listener:
+        await Lookout().wait(listener.getsockname()[1])
+        before = threads()
+        await Lookout().wait(listener.getsockname()[1])
+    assert threads() <= before
+    with trio.move_on_after(0.05) as patience:
+        await Lookout().wait(free_port())
+    assert patience.cancelled_caught
