@@ -123,7 +123,7 @@ class Writer:
         self.fd = os.open(file.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         self._close = weakref.finalize(self, os.close, self.fd)
         self._file = file
-        self._start = os.fstat(self.fd).st_size
+        self._start = os.lseek(self.fd, 0, os.SEEK_END)
         self._line_before_trim = ""
         self._has_company = bool(file.writers)
         for other in file.writers:

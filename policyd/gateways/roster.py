@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import trio
+from msgspec import Struct
 from msgspec.structs import replace
 
 from policyd.bell import Bell
@@ -36,9 +37,10 @@ from protocols.control import (
 ROUTES_A_MESSAGE = 500
 """Each may then have 16 KiB, as with a bundle of authorities, beside the waiting pages."""
 
+_age = attrgetter("seconds")
 
-@dataclass(frozen=True, slots=True)
-class Offer:
+
+class Offer(Struct, frozen=True):
     """What a service has for its traffic."""
 
     members: tuple[Member, ...] = ()
@@ -54,12 +56,11 @@ class Consent(Enum):
     REFUSED = auto()
 
 
-@dataclass(frozen=True)
-class Traffic:
+class Traffic(Struct, frozen=True):
     """One service, as all the gateways together see it."""
 
     held: int = 0
-    in_flight: Mapping[str, int] = field(default_factory=dict)
+    in_flight: Mapping[str, int] = {}
     quiet_since: float = -math.inf
     unreachable: frozenset[str] = frozenset()
     confirmed: bool = True
@@ -278,23 +279,21 @@ class Roster:
     def epoch(self, service: str) -> int:
         return self._services[service].epoch
 
+    def cause(self, service: str) -> Call | None:
+        """The call that has been held the longest."""
+        return max(self._aged(service, "cause"), key=_age, default=None)
+
     def calls(self, service: str) -> Calls:
-        now, age = trio.current_time(), attrgetter("seconds")
-        heard = [
-            (gateway.reports[service], now - gateway.heard_at[service])
+        latest = min(self._aged(service, "latest"), key=_age, default=None)
+        oldest = max(self._aged(service, "oldest"), key=_age, default=None)
+        return Calls(self.cause(service), latest, oldest)
+
+    def _aged(self, service: str, which: str) -> list[Call]:
+        return [
+            replace(call, seconds=call.seconds + trio.current_time() - gateway.heard_at[service])
             for gateway in self._present.values()
-            if service in gateway.heard_at
+            if service in gateway.heard_at and (call := getattr(gateway.reports[service], which))
         ]
-
-        def aged(which: str) -> list[Call]:
-            told = ((getattr(report, which), since) for report, since in heard)
-            return [replace(call, seconds=call.seconds + since) for call, since in told if call]
-
-        return Calls(
-            cause=max(aged("cause"), key=age, default=None),
-            latest=min(aged("latest"), key=age, default=None),
-            oldest=max(aged("oldest"), key=age, default=None),
-        )
 
     def _awaited(self, service: str) -> str:
         epoch, present = self._services[service].epoch, self._present

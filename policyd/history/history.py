@@ -119,7 +119,7 @@ class History:
         if (began := beginning(facts, traffic, now)) is None:
             return
         name = facts.name
-        call = self._world.roster.calls(name).cause if traffic.held else None
+        call = self._world.roster.cause(name) if traffic.held else None
         operation = self._projects.by_name[name].operation
         commanded = self._commands.get(name) if facts.wanted else None
         cause = commanded or cause_of(facts, operation, bool(traffic.held), call, self._cause)

@@ -1,7 +1,8 @@
 """The policy: a pure function from facts, traffic and the time to the next step and its reason."""
 
 import math
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from policyd.gateways.roster import Traffic
 from policyd.lifecycle import pool, reasons, sleep

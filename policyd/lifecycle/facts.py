@@ -193,7 +193,10 @@ class Facts:
         return [copy for copy in self.copies if copy.phase in phases and not copy.on_trial]
 
     def in_phase(self, *phases: Phase) -> CopyFacts | None:
-        return next(iter(self.all_in(*phases)), None)
+        for copy in self.copies:
+            if copy.phase in phases and not copy.on_trial:
+                return copy
+        return None
 
     def note_failed_start(self, reason: str, now: float) -> None:
         self.wanted &= len(self.up) > 1

@@ -68,9 +68,11 @@ class Room:
     def settle(self, wanted: bool) -> None:
         """While it is `wanted`, what a copy leaves is kept for the one that takes its place."""
         facts, capacity, settings = self._facts, self._capacity, self._facts.settings
-        share, pool = capacity.share(facts.name), whole_pool(settings) if settings else Counter()
-        if not (share or pool or self._on_account or facts.dependencies or self.in_use()):
+        share = capacity.share(facts.name)
+        takes = (settings and settings.demand) or any(copy.demand for copy in facts.copies)
+        if not (share or takes or self._on_account or facts.dependencies):
             return
+        pool = whole_pool(settings) if settings else Counter()
         reserved = pool if settings and settings.reserves and not facts.closed else Counter()
         due = pool if wanted else reserved
         if facts.trial:

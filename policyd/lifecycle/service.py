@@ -2,30 +2,28 @@
 
 import logging
 import math
-import secrets
 from collections.abc import Iterator
-from contextlib import suppress
 
 import trio
-from msgspec.structs import replace
 
 from policyd.bell import Bell
 from policyd.gateways.reach import ROUTABLE_RUNTIMES, is_local
 from policyd.gateways.roster import Traffic
-from policyd.lifecycle import needs, offers
+from policyd.lifecycle import needs, offers, origins, succession
 from policyd.lifecycle.attendant import Attendant
 from policyd.lifecycle.copy import Copy
 from policyd.lifecycle.decide import decide
 from policyd.lifecycle.facts import Crashes, Facts, Failures, Trial
-from policyd.lifecycle.phases import LEAVING, Phase, State
+from policyd.lifecycle.life import live
+from policyd.lifecycle.phases import Phase, State
 from policyd.lifecycle.room import Room
 from policyd.lifecycle.state_log import StateLog
 from policyd.lifecycle.steps import AskIfBusy, Move, Rest, Start
 from policyd.lifecycle.timetable import Timetable
 from policyd.lifecycle.world import World
 from policyd.runtimes.interface import Instance, StartFailed
-from policyd.settings import ServiceSettings, Size
-from policyd.store import CopyEntry, StoreError
+from policyd.settings import ServiceSettings
+from policyd.store import CopyEntry
 
 SLACK_SECONDS = 10
 
@@ -97,24 +95,15 @@ class Service:
         self._timetable = Timetable(settings.idle.awake_during, self.world.wall_clock)
         passed = facts.trial is not None and facts.trial.release == self._release
         if passed:
-            self._promote_trial()
+            succession.promote_trial(facts)
         facts.prepared, facts.hindrance = passed, Failures()
         facts.failures.retry_at = -math.inf
         self._prepare()
-        # The user's container is no different for our knowing another port of it.
-        same_container = bool(
-            before and before.container and before.container == settings.container
-        )
-        for copy in (self.copies[each.id] for each in facts.own):
-            current = copy.facts.release == self._release
-            if copy.facts.phase not in LEAVING:
-                copy.facts.outdated = not current
-                copy.left_running = not current and same_container
-            if current:  # One that drains takes up a new drain_seconds.
-                copy.follow(settings)
+        own = (self.copies[each.id] for each in facts.own)
+        succession.follow_or_outdate(own, before, settings, self._release)
         if before and release == self._release:
             if settings.copies < before.copies and self.world.runtimes[settings.runtime].picks:
-                self._line_up()
+                succession.line_up([self.copies[each.id] for each in facts.live])
             return before.sleeps and not settings.sleeps
         facts.failures, facts.found = Failures(), False
         return bool(facts.up) or not settings.sleeps
@@ -137,24 +126,13 @@ class Service:
             self._prepare()
 
     async def adopt(self, entry: CopyEntry) -> None:
-        settings = self.facts.settings
-        if settings and settings.fault:
+        if self.facts.settings and self.facts.settings.fault:
             self._release = entry.release  # For all that can be told, it is of this definition.
-        elif settings and entry.release == settings.fingerprint(*Size._fields):
-            entry = replace(entry, release=self._release)  # As version 0.1 journalled it.
-            with suppress(StoreError):
-                self.world.journal.save_copy(entry)
-        if entry.release != self._release:
-            settings = None  # It must not be probed by a definition that is not its own.
-        if instance := await self.world.runtimes[entry.runtime].adopt(entry.record, settings):
-            phase = Phase(entry.phase) if entry.phase in LEAVING else Phase.ADOPTING
-            copy = self._keep(entry, instance, settings, phase)
-            copy.facts.outdated = settings is None
+        if copy := await origins.find(self, entry, self._release):
+            self._keep(copy)
             self.room.count_in()
-            if settings is None and phase is Phase.ADOPTING:
+            if copy.facts.outdated and copy.facts.phase is Phase.ADOPTING:
                 copy.move(Phase.DRAINING)
-        else:
-            self.world.journal.remove_copy(entry.id)
 
     def poke(self) -> None:
         self._poked.ring()
@@ -226,19 +204,6 @@ class Service:
             log.warning("%s: copy %s %s", facts.name, copy.facts.id, reason)
             facts.note_crash(copy.facts, reason, now, copy.runtime.shared)
 
-    def _line_up(self) -> None:
-        """The last places are the ones to be drained, so they go to those that the engine picks."""
-        live = [self.copies[each.id] for each in self.facts.live]
-        places = sorted(copy.facts.position for copy in live)
-        live.sort(key=lambda copy: copy.instance.standing())
-        for copy, place in zip(live, places, strict=True):
-            copy.renumber(place)
-
-    def _promote_trial(self) -> None:
-        self.facts.trial = None
-        for copy in self.facts.copies:
-            copy.on_trial &= copy.phase in LEAVING
-
     def _prepare(self) -> None:
         if settings := self.facts.settings:
             self._attendant.begin(self.world.runtimes[settings.runtime], settings)
@@ -275,17 +240,16 @@ class Service:
         return bool(facts.up or facts.trial) or needs.needed_soon(facts, self.traffic, now)
 
     def _start(self, position: int, trial: Trial | None) -> None:
-        facts, identity = self.facts, secrets.token_hex(8)
+        facts = self.facts
         settings = trial.settings if trial else self.settings
         if not self.room.admit(settings):
             return
         crashed_on_demand = facts.crashes.count and settings.sleeps
         if crashed_on_demand and self.traffic.quiet_since >= facts.crashes.last_ready_at:
             facts.crashes = Crashes()  # It finished a request, so this is no loop.
-        runtime = self.world.runtimes[settings.runtime]
         facts.found = False
         try:
-            instance = runtime.plan(facts.name, settings, position, identity)
+            copy = origins.plan(self, settings, trial.release if trial else self._release, position)
         except (StartFailed, OSError) as error:
             if not facts.up:
                 self._tell_onlookers(State.WAKING)  # Or this wake would be over unseen.
@@ -294,26 +258,14 @@ class Service:
             else:
                 facts.note_failed_start(str(error), trio.current_time())
             return
-        entry = CopyEntry(
-            id=identity,
-            service=facts.name,
-            position=position,
-            release=trial.release if trial else self._release,
-            runtime=settings.runtime,
-            drain_seconds=settings.drain_seconds if runtime.managed else 0,
-            phase=Phase.STARTING,
-            record=instance.record(),
-        )
-        self._keep(entry, instance, settings, Phase.STARTING).facts.on_trial = trial is not None
+        copy.facts.on_trial = trial is not None
+        self._keep(copy)
 
-    def _keep(
-        self, entry: CopyEntry, instance: Instance, settings: ServiceSettings | None, phase: Phase
-    ) -> Copy:
-        copy = self.copies[entry.id] = Copy(self, entry, instance, settings, phase)
+    def _keep(self, copy: Copy) -> None:
+        self.copies[copy.facts.id] = copy
         self.facts.copies.append(copy.facts)
         self._attendant.look_away()
-        self.world.nursery.start_soon(copy.live)
-        return copy
+        self.world.nursery.start_soon(live, copy)
 
     def _offer(self) -> None:
         facts, copies, world = self.facts, self.copies.values(), self.world

@@ -2,31 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from policyd.lifecycle.facts import CopyFacts
 from policyd.lifecycle.phases import Phase, State
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True):
     position: int
     on_trial: bool = False
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Struct, frozen=True):
     copies: Sequence[CopyFacts]
     to: Phase
 
 
-@dataclass(frozen=True)
-class AskIfBusy:
+class AskIfBusy(Struct, frozen=True):
     copy: CopyFacts
 
 
-@dataclass(frozen=True)
-class Rest:
+class Rest(Struct, frozen=True):
     """Nothing is to be done before `until`, unless something changes."""
 
     state: State

@@ -1,10 +1,9 @@
 """One attempt to find out whether a copy can serve."""
 
-import math
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
 
+import msgspec
 import trio
 
 from policyd.probes.grpc import check_grpc
@@ -19,8 +18,7 @@ from protocols.address import Address
 DEFAULT_TIMEOUT = 5
 
 
-@dataclass(frozen=True)
-class Passed:
+class Passed(msgspec.Struct, frozen=True):
     address: Address | None
     check: str
     """What was seen, for `status`."""
@@ -29,9 +27,9 @@ class Passed:
 async def probe(instance: Instance, service: ServiceSettings) -> Passed:
     """Raises NotReady or StartFailed."""
     ready = service.ready
-    timeout = ready.timeout or (DEFAULT_TIMEOUT if ready.explicit else math.inf)
+    timeout = ready.timeout or (DEFAULT_TIMEOUT if ready.explicit else None)
     located = await glance(instance)  # Not under the timeout, which must not hide its answer.
-    with trio.move_on_after(timeout), mishaps():
+    with trio.move_on_after(timeout) if timeout else nullcontext(), mishaps():
         return Passed(located.address, await _check(instance, service, located))
     raise NotReady(f"the probe got no answer within {timeout:g} s")
 

@@ -33,7 +33,7 @@ from policyd.runtimes.mark import Mark
 from policyd.runtimes.placement import Placement
 from policyd.runtimes.ports import Ports, ephemeral_range, outside
 from policyd.runtimes.process import Process, boot_id
-from policyd.runtimes.replica import as_replica
+from policyd.runtimes.replica import as_replica, variables
 from policyd.runtimes.suspension import Suspension
 from policyd.runtimes.tree import Tree, topmost
 from policyd.settings import ServiceSettings, Size
@@ -75,7 +75,6 @@ class CommandRuntime(Runtime):
             port = self._ports.hold(copy, service.port) if service.port else self._ports.take(copy)
         stopping = int(service.stop_signal), service.stop_seconds
         identity = Identity(name, copy, boot_id(), uid, port, *stopping, cgroup, index=index)
-        service = as_replica(service, index)
         return CommandInstance(identity, service, self._output, self._ports, self._placement)
 
     async def adopt(self, record: Record, service: ServiceSettings | None) -> Instance | None:
@@ -126,7 +125,7 @@ class CommandInstance(Instance):
         return {name: fact for name, fact in facts.items() if fact}
 
     def follow(self, service: ServiceSettings) -> None:
-        self._service = as_replica(self._placement.complete(service), self._identity.index)
+        self._service = self._placement.complete(service)
         self._identity.stop_signal = int(service.stop_signal)
         self._identity.stop_seconds = service.stop_seconds
 
@@ -146,8 +145,8 @@ class CommandInstance(Instance):
                 os.fchown(writer.fd, identity.uid, -1)  # Lets it open /dev/stdout.
         except OSError as error:
             raise StartFailed(f"could not open its output file: {error}") from None
-        folders = cgroup.every_folder
-        self._note(launch(service.command, service, identity.port, self._mark, writer.fd, folders))
+        setting = self._mark, writer.fd, cgroup.every_folder, variables(identity.index)
+        self._note(launch(service.command, service, identity.port, *setting))
 
     async def recover(self) -> bool:
         """Takes charge of what is left of the copy, if anything is."""
@@ -184,7 +183,8 @@ class CommandInstance(Instance):
 
     async def run(self, command: Sequence[str]) -> tuple[int, str]:
         assert self._service
-        return await run_errand(self._identity.copy, command, self._service, self._identity.port)
+        service = as_replica(self._service, self._identity.index)
+        return await run_errand(self._identity.copy, command, service, self._identity.port)
 
     async def footprint(self) -> Footprint:
         pids = frozenset(process.pid for process in await self._tree.members())
@@ -216,13 +216,14 @@ class CommandInstance(Instance):
             await writer.close()
 
     async def _bound_output_until_end(self, main: Process) -> None:
-        if not (writer := self._writer):
-            return await main.wait()
-        await writer.bound()
+        if writer := self._writer:
+            await writer.bound()
         with trio.move_on_after(WATCH_SECONDS):  # Till then, a start is spared another task.
-            return await main.wait()
+            await main.wait()
+            return
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(writer.keep_bounded)
+            if writer:
+                nursery.start_soon(writer.keep_bounded)
             await main.wait()
             nursery.cancel_scope.cancel()
 

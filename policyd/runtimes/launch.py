@@ -3,7 +3,7 @@
 import os
 import pwd
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -25,9 +25,10 @@ def launch(
     mark: Mark,
     output: int,
     cgroups: Iterable[Path] = (),
+    variables: Mapping[str, str] = {},
 ) -> Process:
     account = _other_account(service.user)
-    environment = _basics(account) | service.env | {VARIABLE: mark.copy}
+    environment = _basics(account) | service.env | {**variables, VARIABLE: mark.copy}
     if port:
         environment["PORT"] = str(port)
         command = [word.replace("{port}", str(port)) for word in command]

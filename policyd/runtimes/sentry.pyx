@@ -54,7 +54,7 @@ cdef struct Orders:
     char queries[MAX_QUERY_BYTES]
     size_t size
     int count
-    double given_at, likely_from, deadline
+    double likely_from, deadline
 
 
 def post():
@@ -86,7 +86,7 @@ def order(int line, bytes queries not None, int count, double likely_from, doubl
         raise ValueError("the queries are too long")
     memcpy(orders.queries, <char *>queries, len(queries))
     orders.size, orders.count = len(queries), count
-    orders.given_at, orders.likely_from, orders.deadline = _now(), likely_from, deadline
+    orders.likely_from, orders.deadline = likely_from, deadline
     if send(line, &orders, sizeof(orders), MSG_NOSIGNAL) < 0:
         raise OSError(errno, os.strerror(errno))
 
@@ -95,32 +95,31 @@ cdef void *_stand(void *given) noexcept nogil:
     cdef int line = <intptr_t>given
     cdef Orders orders
     cdef char found
+    cdef bint crowded = False
     cdef sched_param none
     none.sched_priority = 0
     sched_setscheduler(0, SCHED_BATCH, &none)
     cdef int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)
     if kernel >= 0:
         while read(line, &orders, sizeof(orders)) > 0:
-            found = _until_listening(&orders, line, kernel)
+            found = _until_listening(&orders, line, kernel, &crowded)
             send(line, &found, 1, MSG_NOSIGNAL)
         close(kernel)
     close(line)
     return NULL
 
 
-cdef bint _until_listening(Orders *orders, int line, int kernel) noexcept nogil:
+cdef bint _until_listening(Orders *orders, int line, int kernel, bint *crowded) noexcept nogil:
+    """The core is `crowded` if the last pause, of these orders or earlier ones, ended late."""
     cdef double pause, now = _now()
-    cdef bint crowded = now > orders.given_at + PAUSE_SECONDS
-    if crowded and _ask(orders, kernel):  # It may have had the core until it was ready.
-        return True
     while now < orders.deadline:
         # On a free core looking costs nobody anything. On a busy one, look seldom until the
         # program has had nearly as long as its quickest recent start took.
-        pause = min(orders.likely_from - now, LONGEST_PAUSE_SECONDS) if crowded else 0
+        pause = min(orders.likely_from - now, LONGEST_PAUSE_SECONDS) if crowded[0] else 0
         pause = max(pause, PAUSE_SECONDS)
         if _is_called_off(line, pause):
             return False
-        crowded |= _now() - now > pause + PAUSE_SECONDS / 4
+        crowded[0] = _now() - now > pause + PAUSE_SECONDS / 4
         if _ask(orders, kernel):
             return True
         now = _now()

@@ -5,6 +5,7 @@ from pytest import approx
 from gateway.causes import Cause
 from policyd.lifecycle import verbs
 from policyd.settings import Settings
+from protocols.control import Pool
 from tests.policyd.lifecycle.world import settings
 
 
@@ -109,3 +110,18 @@ async def test_a_copy_that_died_unseen_is_forgotten(autojump_clock, site_with):
         await site.start_policyd(settings())
         assert site.state == "asleep"
         assert (await site.request()).served_by is site.machine.started[1]
+
+
+async def test_no_gateway_is_sent_a_copy_before_the_journal_has_it_as_ready(
+    autojump_clock, site_with
+):
+    async with site_with(settings()) as site:
+        journalled = []
+
+        def hear(message):
+            if isinstance(message, Pool) and message.members:
+                journalled.extend(entry.phase for entry in site.app.world.journal.copies())
+
+        site.roster.join("onlooker", hear)
+        await site.request()
+        assert journalled == ["ready"]
