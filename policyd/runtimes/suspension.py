@@ -9,6 +9,8 @@ from policyd.runtimes.process import Process
 from policyd.runtimes.tree import Tree, topmost
 
 MAX_ROUNDS = 20
+EFFECT_SECONDS = 1
+EFFECT_PAUSE = 0.001
 
 
 class Suspension:
@@ -23,7 +25,7 @@ class Suspension:
         for _ in range(MAX_ROUNDS):  # A process may fork just before it is stopped.
             running = [p for p in await self._tree.members() if p not in self._stopped]
             if not running:
-                return
+                return await self._take_effect()
             while running:
                 for process in sorted(topmost(running), key=lambda p: p != self._tree.main):
                     running.remove(process)
@@ -43,6 +45,13 @@ class Suspension:
 
     async def until(self, frozen: bool) -> None:
         await trio.sleep_forever()  # Nobody else has any business with it.
+
+    async def _take_effect(self) -> None:
+        """A process stops only when it next gets a core, though it runs no more of its code."""
+        main = self._tree.main
+        with trio.move_on_after(EFFECT_SECONDS):
+            while main and main.runs() and not await self.is_frozen():
+                await trio.sleep(EFFECT_PAUSE)
 
 
 def _send(signal: int, process: Process) -> None:
