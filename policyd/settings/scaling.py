@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from policyd.settings.table import Table
 from policyd.settings.values import DAY, Duration, lasting, whole
@@ -12,9 +12,13 @@ MAX_COPIES = 256
 Copies = Annotated[int, whole(1, MAX_COPIES)]
 MemoryMb = Annotated[int, whole(1, 2**30)]
 Millicores = Annotated[int, whole(10, 2**20)]
-Resources = dict[
-    Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,62}$")], Annotated[int, whole(1, 2**30)]
+_ResourceName = Annotated[
+    str,
+    # To count in the pattern would repeat all of Unicode's letters, and take 6 MiB.
+    Field(pattern=r"^[A-Za-z][\w-]*$", max_length=63),
+    WithJsonSchema({"type": "string", "pattern": r"^[A-Za-z][\w-]{0,62}$"}),
 ]
+Resources = dict[_ResourceName, Annotated[int, whole(1, 2**30)]]
 _Percent = Annotated[int, whole(1, 100)]
 _Time = Annotated[Duration, lasting(0, DAY)]
 _Period = Annotated[Duration, lasting(0.1, 3600)]

@@ -156,7 +156,7 @@ def allowed(error: ErrorDetails) -> str:
             return "allowed " + str(error["ctx"]["expected"]).replace("'", '"')
         case "dict_type" if error["loc"] == ("services",):
             return "allowed a table for each service: write [services.NAME], in single brackets"
-        case "string_pattern_mismatch":
+        case "string_pattern_mismatch" | "string_too_long":
             return "allowed a name of up to 63 letters, digits, - and _ that starts with a letter"
         case "model_type" if error["ctx"]["class_name"] == ServiceSettings.__name__:
             return "allowed a table for each service, such as [services.blog]"

@@ -14,6 +14,7 @@ ROOM = "\n[capacity]\nmemory_mb = 1000\ncpu_millicores = 1000\nresources = { gpu
         ("resources.gpus = 1" + ROOM, "resources.gpus: found 1; capacity.resources has none; did"),
         ("resources.gpu = 1", "resources.gpu: found 1; capacity.resources has none; add it there"),
         ("resources.memory_mb = 5000" + ROOM, "resources.memory_mb: found 5000; it has its own"),
+        (f"resources.{'a' * 64} = 1", f"resources.{'a' * 64}: found 1; allowed a name of up"),
         ("resources.1st = 1", "resources.1st: found 1; allowed a name of up to 63 letters"),
         ("[capacity.resources]\nmemory_mb = 1", "capacity.resources.memory_mb: found 1; it has"),
         ("resources.gpu = 1\n[capacity]\nresources.gpu = 0", "capacity.resources.gpu: found 0"),
