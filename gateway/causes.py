@@ -1,8 +1,8 @@
 """Every reason for which the gateway answers in a copy's place, and the answer."""
 
 import math
+import time
 from collections import Counter
-from email.utils import formatdate
 from enum import Enum
 from http import HTTPStatus
 
@@ -118,6 +118,7 @@ def _own_word(words: str, error: str = "proxy_internal_response") -> bytes:
 
 
 def _head(status: int, fields: bytes, to_head: bool) -> Response:
-    start = f"HTTP/1.1 {status} {_PHRASES.get(status, '')}\r\nDate: {formatdate(usegmt=True)}\r\n"
+    date = time.strftime("%a, %d %b %Y %T GMT", time.gmtime())
+    start = f"HTTP/1.1 {status} {_PHRASES.get(status, '')}\r\nDate: {date}\r\n"
     head = start.encode() + b"Cache-Control: no-store\r\n" + fields + b"\r\n"
     return parse_response(head, len(head), to_head)

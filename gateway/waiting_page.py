@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from html import escape
-from importlib.resources import files
+from pathlib import Path
 
 from gateway.browsers import is_page_load
 from gateway.causes import Reply, page_reply
@@ -15,7 +15,7 @@ RETURN_SECONDS = 4
 AFTER_FAILURE_SECONDS = 10
 
 _BUILT_IN, _RELOAD = (
-    (files("gateway") / "pages" / name).read_text("utf-8")
+    (Path(__file__).parent / "pages" / name).read_text("utf-8")
     for name in ("waiting.html", "reload.html")
 )
 

@@ -3,8 +3,9 @@
 import argparse
 from argparse import ArgumentParser
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from wakegate import (
     __version__,
@@ -36,6 +37,14 @@ _RUN_USAGE = """%(prog)s [-c FILE]
 
 
 class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # To ask the terminal for its width loads shutil and three compressors, so only help does.
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=80), **options)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.HelpFormatter
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         raise BadInput(f"{message} (see `{self.prog} --help`)")
 

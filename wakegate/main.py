@@ -1,5 +1,6 @@
 """Runs the verb that was asked for, and turns its outcome into an exit code."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -12,6 +13,7 @@ def main() -> int:
     terminal.prepare_streams()
     try:
         options = arguments.parse(sys.argv[1:])
+        gc.collect()  # The parser is cycles, whose room a daemon's imports can have.
         importlib.import_module(f"wakegate.verbs.{options.module}").run(options)
         sys.stdout.flush()
     except Failure as failure:

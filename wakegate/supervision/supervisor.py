@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import closing
 
 from policyd.signals import OWN_RUNTIMES, TAKE_COPIES_ALONG
-from policyd.store import Journal, StoreError
 from wakegate.failures import Failure
 from wakegate.state import StateFolder
 from wakegate.supervision.events import Events
@@ -76,6 +75,8 @@ class Supervisor:
         self._until(lambda: not daemon.alive)
 
     def _copies_are_left(self) -> bool:
+        from policyd.store import Journal, StoreError  # 2 MiB, that only the end needs.
+
         if not self._state.journal.exists():
             return False
         try:

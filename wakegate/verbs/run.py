@@ -3,22 +3,25 @@
 policyd reads the file, so that this process stays small: it loads neither daemon's code.
 """
 
+import json
 import logging
 import shlex
+import socket
 import sys
 from argparse import Namespace
 from contextlib import suppress
+from typing import Any
 
 from wakegate.arguments import DEFAULT_FILE
-from wakegate.client import Client, Document
 from wakegate.daemon import Manager
-from wakegate.endpoints import Local
-from wakegate.failures import BadInput, Failure, Unreachable
+from wakegate.failures import BadInput, Failure
 from wakegate.logs import is_json, logging_as
 from wakegate.outlet import unblocked
-from wakegate.state import StateFolder
+from wakegate.state import API_SOCKET, StateFolder
 from wakegate.supervision.supervisor import Supervisor
 from wakegate.terminal import printable
+
+ANSWER_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +36,9 @@ def _run(options: Namespace) -> None:
     state, manager = StateFolder(options.state_dir), Manager()
 
     def when_up() -> None:
-        with suppress(Unreachable):  # It died this very moment, and will be restarted.
+        if status := _status(state):
             flag = f" --state-dir {shlex.quote(str(state.path))}" if options.state_dir else ""
-            _print_banner(Client(Local(state)).call("GET", "services?previews=false"), flag)
+            _print_banner(status, flag)
         manager.notify("READY=1")
 
     with state.locked_for("run"):
@@ -68,7 +71,22 @@ def _source(options: Namespace) -> list[str]:
     return [*flags, "--", *options.command]
 
 
-def _print_banner(status: Document, state_flag: str) -> None:
+def _status(state: StateFolder) -> Any:
+    """None if policyd died this very moment. Asked by hand, as http.client would stay in memory."""
+    with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as api:
+        api.settimeout(ANSWER_SECONDS)
+        api.connect(state.address(API_SOCKET))
+        api.sendall(b"GET /api/v1/services?previews=false HTTP/1.0\r\n\r\n")
+        with api.makefile("rb") as answer:
+            head, _, body = answer.read().partition(b"\r\n\r\n")
+        status = json.loads(body)
+        if not head.startswith(b"HTTP/1.1 200 "):
+            raise Failure(status["detail"])
+        return status
+    return None
+
+
+def _print_banner(status: dict[str, Any], state_flag: str) -> None:
     if problems := status["gateway"]["problems"]:
         raise Failure("\n".join(problems))
     shared = ", ".join(status["gateway"]["http"])
