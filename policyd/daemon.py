@@ -1,7 +1,7 @@
 """Puts policyd together, and answers its signals."""
 
 import gc
-import logging
+import linecache
 import signal
 import socket
 import time
@@ -10,14 +10,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import hypercorn
-import hypercorn.trio
 import trio
 
 from policyd.agents.approvals import Approvals
 from policyd.api.app import create_app
-from policyd.api.gate import on_own_socket
 from policyd.api.listeners import Listeners
+from policyd.api.own_socket import serve_own_socket
 from policyd.api.parts import Parts
 from policyd.automation.automation import Automation
 from policyd.certificates.keeper import Keeper
@@ -89,6 +87,7 @@ async def _serve(setup: Setup, journal: Journal) -> None:
             services = definitions.services if definitions else await _sweep(setup, world)
             nursery.start_soon(control.serve, setup.control)
             nursery.start_soon(serve_remote, control, services)
+            linecache.clearcache()  # pydantic has read the source of every table.
             gc.freeze()  # A full collection over all that was imported would delay some wake.
             gc.enable()
             setup.announce_ready()
@@ -132,7 +131,7 @@ async def _govern(
     await world.nursery.start(listeners.serve, app)
     world.nursery.start_soon(door.run)
     world.nursery.start_soon(serve_metrics, parts)
-    await world.nursery.start(hypercorn.trio.serve, on_own_socket(app), _api_config(setup.api))
+    world.nursery.start_soon(serve_own_socket, setup.api, app)
     return definitions
 
 
@@ -141,11 +140,3 @@ async def _sweep(setup: Setup, world: World) -> Services:
     services = Services(setup.settings, world)
     await services.sweep()
     return services
-
-
-def _api_config(listener: socket.socket) -> hypercorn.Config:
-    config = hypercorn.Config()
-    config.bind = [f"fd://{listener.detach()}"]
-    config.errorlog = logging.getLogger("policyd.api")
-    config.errorlog.setLevel(logging.WARNING)
-    return config

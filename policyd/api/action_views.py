@@ -7,13 +7,14 @@ from pydantic import BaseModel, ConfigDict
 
 from policyd.api.callers import Caller
 from policyd.api.discretion import Tell, discreet
+from policyd.api.lazy import View
 from policyd.api.parts import Parts
 from policyd.automation.automation import Observation
 from policyd.store.approvals import Action, ActionStatus, Receipt
 from policyd.tokens import Grant, Role
 
 
-class _View(BaseModel):
+class _View(View):
     model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
 
 

@@ -1,7 +1,5 @@
 """Puts the API together."""
 
-from functools import cache
-
 from fastapi import Depends, FastAPI, Request, Response
 
 from policyd.api import problems
@@ -9,10 +7,11 @@ from policyd.api.agent_routes import add_agent_routes
 from policyd.api.callers import NoProject, authorized
 from policyd.api.dashboard_routes import add_dashboard_routes
 from policyd.api.discretion import discreet
-from policyd.api.document import document
+from policyd.api.document import add_document_route
 from policyd.api.fleet_routes import add_fleet_routes
 from policyd.api.gate import Gate
 from policyd.api.history_routes import add_history_routes
+from policyd.api.lazy import LazyRoute
 from policyd.api.operation_routes import add_operation_routes
 from policyd.api.parts import Parts
 from policyd.api.preview_routes import add_preview_routes
@@ -32,16 +31,16 @@ def create_app(parts: Parts) -> FastAPI:
     app = FastAPI(
         title="Wakegate",
         version="1",
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,
         redirect_slashes=False,
         dependencies=[Depends(authorized)],
         generate_unique_id_function=lambda route: route.name,
     )
+    app.router.route_class = LazyRoute
     app.add_middleware(Gate, tokens=parts.tokens)
     for add in _ROUTES:
         add(app, parts)
-    app.openapi = cache(lambda: document(app))  # type: ignore[method-assign]
+    add_document_route(app)
 
     async def answer(request: Request, error: Exception) -> Response:
         if caller := request.scope.get("caller"):

@@ -1,7 +1,4 @@
-"""One client of the API on TCP: one HTTP/1.1 request, with a bound on every wait and buffer.
-
-Hypercorn, which serves api.sock, bounds neither its connections nor a write that is not read.
-"""
+"""One client of the API on TCP: one HTTP/1.1 request, with a bound on every wait and buffer."""
 
 import logging
 import ssl
@@ -50,6 +47,8 @@ class Lobby:
 
 
 class Connection:
+    write_seconds: float = WRITE_SECONDS
+
     def __init__(
         self,
         client: trio.socket.SocketType,
@@ -134,7 +133,9 @@ class Connection:
 
     async def _send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            status, headers = message["status"], [*message["headers"], (b"connection", b"close")]
+            status, headers = message["status"], list(message["headers"])
+            if self._is_last(dict(headers)):
+                headers.append((b"connection", b"close"))
             if b"cache-control" not in dict(headers):  # Or a browser would keep it on its disk.
                 headers.append((b"cache-control", b"no-store"))
             reason = HTTPStatus(status).phrase
@@ -145,11 +146,14 @@ class Connection:
         if not message.get("more_body"):
             await self._write(h11.EndOfMessage())
 
+    def _is_last(self, headers: dict[bytes, bytes]) -> bool:
+        return True
+
     async def _write(self, event: h11.Event) -> None:
         if self._gone:
             return await trio.lowlevel.checkpoint()
         try:
-            with trio.fail_after(WRITE_SECONDS):
+            with trio.fail_after(self.write_seconds):
                 await self._stream.send_all(self._http.send(event) or b"")
         except BaseException as error:  # After half a write, nothing more can be sent.
             self._gone = True

@@ -1,11 +1,15 @@
 """Adds to the OpenAPI document what FastAPI cannot see: the gate, and the problems."""
 
+from functools import cache
 from typing import Any
 
-from fastapi import FastAPI
+import trio
+from fastapi import FastAPI, Request
 from fastapi.openapi.utils import get_openapi
+from fastapi.responses import JSONResponse
 
 from policyd.api.callers import LEAST_ROLE
+from policyd.api.lazy import LazyRoute
 from policyd.api.problems import MEDIA_TYPE, ProblemView
 from policyd.tokens import Role
 
@@ -28,7 +32,20 @@ _BEARER = {
 }
 
 
-def document(app: FastAPI) -> dict[str, Any]:
+def add_document_route(app: FastAPI) -> None:
+    document = cache(lambda: _document(app))
+
+    async def openapi(_: Request) -> JSONResponse:
+        for route in app.routes:  # One at a time, so that wakes go on.
+            if isinstance(route, LazyRoute):
+                route.build()
+                await trio.lowlevel.checkpoint()
+        return JSONResponse(document())
+
+    app.add_route("/openapi.json", openapi, include_in_schema=False)
+
+
+def _document(app: FastAPI) -> dict[str, Any]:
     whole = get_openapi(title=app.title, version=app.version, routes=app.routes)
     components = whole["components"]
     problem = ProblemView.model_json_schema(ref_template=_SCHEMAS + "{model}")

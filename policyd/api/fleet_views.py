@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from policyd.api.lazy import View
 from policyd.fleet.reconciler import Reconciler
 from policyd.fleet.roll import LEAVING, PAST, PRESENT
 from policyd.fleet.tally import why_kept
@@ -25,7 +26,7 @@ class InviteRequest(Table):
     expires_in: Annotated[Duration, lasting(1, 30 * DAY)] = 3600
 
 
-class Invited(BaseModel):
+class Invited(View):
     host: str
     token: str
     """It cannot be shown again."""
@@ -39,12 +40,12 @@ class JoinRequest(Table):
     name: Name = ""
 
 
-class SwarmInvitation(BaseModel):
+class SwarmInvitation(View):
     token: str
     managers: list[str]
 
 
-class Joined(BaseModel):
+class Joined(View):
     host: str
     heartbeat_seconds: float
     registry: str | None
@@ -64,7 +65,7 @@ class Heartbeat(Table):
     """It had stopped taking work before it counted `used`."""
 
 
-class HeartbeatAnswer(BaseModel):
+class HeartbeatAnswer(View):
     cordoned: bool
     """It is to take no new work."""
     dismissed: bool
@@ -72,7 +73,7 @@ class HeartbeatAnswer(BaseModel):
     heartbeat_seconds: float
 
 
-class HostView(BaseModel):
+class HostView(View):
     id: str
     name: str
     state: State
@@ -87,7 +88,7 @@ class HostView(BaseModel):
     note: str
 
 
-class NodeView(BaseModel):
+class NodeView(View):
     id: str
     name: str
     ready: bool
@@ -97,12 +98,12 @@ class NodeView(BaseModel):
     used: int
 
 
-class FleetEvent(BaseModel):
+class FleetEvent(View):
     at: datetime
     text: str
 
 
-class FleetView(BaseModel):
+class FleetView(View):
     provider: str | None
     details: dict[str, str]
     tag: str | None

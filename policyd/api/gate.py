@@ -29,25 +29,12 @@ MAX_OPEN_FOR_A_TOKEN = 32
 MAX_OPEN_FOR_A_HOST = 8
 
 
-def on_own_socket(app: ASGIApp) -> ASGIApp:
-    """The app as it is on api.sock, where a request needs no token."""
-
-    async def marked(scope: Scope, receive: Receive, send: Send) -> None:
-        await app({**scope, "own_socket": True}, receive, send)
-
-    return marked
-
-
 class Gate:
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
         self._app, self._tokens = app, tokens
         self._open = Counter[str]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            return await self._app(scope, receive, send)
-        if scope["type"] != "http":
-            return await send({"type": "websocket.close"})
         try:
             request = Request(scope, receive)
             caller = None

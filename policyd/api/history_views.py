@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, WithJsonSchema
+from pydantic import WithJsonSchema
 
+from policyd.api.lazy import View
 from policyd.history.wakes import CauseKind, Outcome
 from policyd.lifecycle.keepers import KeeperKind
 
@@ -12,7 +13,7 @@ _PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems"
 Span = Annotated[tuple[float, float], WithJsonSchema(_PAIR)]  # Many tools cannot read prefixItems.
 
 
-class CallView(BaseModel):
+class CallView(View):
     """A request or connection. All of it but `source` is the client's own text."""
 
     method: str | None
@@ -23,14 +24,14 @@ class CallView(BaseModel):
     user_agent: str | None
 
 
-class CauseView(BaseModel):
+class CauseView(View):
     kind: CauseKind
     text: str
     """As it follows "woken by"."""
     call: CallView | None
 
 
-class PhasesView(BaseModel):
+class PhasesView(View):
     """In seconds, one after another. None for one that was not reached, or not seen."""
 
     admission: float | None
@@ -40,7 +41,7 @@ class PhasesView(BaseModel):
     release: float | None
 
 
-class WakeView(BaseModel):
+class WakeView(View):
     id: int
     at: datetime
     cause: CauseView
@@ -54,12 +55,12 @@ class WakeView(BaseModel):
     """How long it then stayed awake, or has so far."""
 
 
-class Wakes(BaseModel):
+class Wakes(View):
     wakes: list[WakeView]
     """The latest first."""
 
 
-class Timeline(BaseModel):
+class Timeline(View):
     since: float
     """In Unix seconds, as all of these. Nothing is known of the time before."""
     until: float
@@ -68,7 +69,7 @@ class Timeline(BaseModel):
     """When policyd was not there to see."""
 
 
-class KeeperView(BaseModel):
+class KeeperView(View):
     """One thing that keeps a service awake."""
 
     kind: KeeperKind

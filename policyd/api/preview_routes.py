@@ -5,10 +5,10 @@ from typing import Annotated
 
 import trio
 from fastapi import FastAPI, HTTPException, Query
-from pydantic import BaseModel
 
 from policyd.api.callers import Calling, NoProject, for_role
 from policyd.api.discretion import Tell, discreet
+from policyd.api.lazy import View
 from policyd.api.operation_routes import MAX_WAIT_SECONDS
 from policyd.api.pacing import paced
 from policyd.api.parts import Parts
@@ -30,7 +30,7 @@ class PreviewRequest(Table):
     image: ImageName
 
 
-class PreviewView(BaseModel):
+class PreviewView(View):
     name: str
     service: str
     """Its name for `status`, `logs` and the like."""
@@ -43,18 +43,18 @@ class PreviewView(BaseModel):
     expires_at: datetime
 
 
-class PreviewList(BaseModel):
+class PreviewList(View):
     previews: list[PreviewView]
 
 
-class ComingUp(BaseModel):
+class ComingUp(View):
     preview: PreviewView
     operation: OperationView
     joined: bool
     """The operation was under way already, and may have read the tag before this request."""
 
 
-class TakenDown(BaseModel):
+class TakenDown(View):
     name: str
     existed: bool
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import Field
 from starlette.exceptions import HTTPException
 
+from policyd.api.lazy import View
 from policyd.lifecycle.verbs import Refused
 from policyd.settings import BadSettings, Problem
 from policyd.store import StoreError
@@ -22,16 +23,16 @@ _PATTERNS_IN_WORDS = {
 }
 
 
-class FieldError(BaseModel):
+class FieldError(View):
     field: str
     message: str
 
 
-class ProblemView(BaseModel):
+class ProblemView(View):
     title: str
     status: int
     detail: str
-    errors: list[FieldError] = []
+    errors: list[FieldError] = Field(default=[])
     """With status 422."""
 
 

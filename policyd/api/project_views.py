@@ -3,9 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
-
 from policyd.api.discretion import Tell
+from policyd.api.lazy import View
 from policyd.api.parts import Parts
 from policyd.api.views import CopyView, copy_view
 from policyd.automation.automation import Observation
@@ -17,7 +16,7 @@ from policyd.settings.scaling import Policy
 from policyd.store.projects import Kind, Operation, Status, Step
 
 
-class ProjectView(BaseModel):
+class ProjectView(View):
     id: str
     revision: int
     plan: str | None
@@ -29,7 +28,7 @@ class ProjectView(BaseModel):
     routes: list[str]
 
 
-class OperationView(BaseModel):
+class OperationView(View):
     id: str
     kind: Kind
     status: Status
@@ -42,7 +41,7 @@ class OperationView(BaseModel):
     finished_at: datetime | None
 
 
-class ActivityView(BaseModel):
+class ActivityView(View):
     at: datetime
     actor: str
     text: str
@@ -54,7 +53,7 @@ class ReplicaView(CopyView):
     ready: bool
 
 
-class ScalingView(BaseModel):
+class ScalingView(View):
     revision: int
     policy: WholePolicy
     safety: Safety
@@ -73,28 +72,28 @@ class ScalingView(BaseModel):
     kind: str
 
 
-class ProjectList(BaseModel):
+class ProjectList(View):
     projects: list[ProjectView]
 
 
-class Declared(BaseModel):
+class Declared(View):
     project: ProjectView
     operation: OperationView | None
 
 
-class OneOperation(BaseModel):
+class OneOperation(View):
     operation: OperationView
 
 
-class OperationList(BaseModel):
+class OperationList(View):
     operations: list[OperationView]
 
 
-class ActivityList(BaseModel):
+class ActivityList(View):
     activity: list[ActivityView]
 
 
-class Removed(BaseModel):
+class Removed(View):
     id: str
 
 

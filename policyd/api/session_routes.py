@@ -6,9 +6,10 @@ from typing import Annotated
 
 import trio
 from fastapi import FastAPI, HTTPException, Request
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from policyd.api.callers import SESSION_PATH, Caller, Calling, for_role, unauthorized
+from policyd.api.lazy import View
 from policyd.api.parts import Parts
 from policyd.api.problems import bad_field
 from policyd.dashboard.door import LOOPBACK
@@ -24,7 +25,7 @@ class LinkRequest(Table):
     """A loopback port to serve the dashboard on. Only on api.sock."""
 
 
-class Link(BaseModel):
+class Link(View):
     origin: str | None
     """Where the dashboard is. None on TCP, where it is at the address that was called."""
     code: str
@@ -32,20 +33,20 @@ class Link(BaseModel):
     expires_at: datetime
 
 
-class SessionView(BaseModel):
+class SessionView(View):
     role: Role
     project: str | None
     name: str
     expires_at: datetime
 
 
-class NewSession(BaseModel):
+class NewSession(View):
     session: SessionView
     secret: str
     """To be sent as a token is. It cannot be shown again."""
 
 
-class Ended(BaseModel):
+class Ended(View):
     sessions: int
     links: int
     """That had not been used."""

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import FastAPI, HTTPException
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from policyd.api.callers import Caller, Calling, NoProject, for_role
+from policyd.api.lazy import View
 from policyd.api.parts import Parts
 from policyd.api.problems import bad_field
 from policyd.api.project_routes import find
@@ -32,7 +33,7 @@ class TokenRequest(Table):
     """For an agent: what it may ask for. With none, it can only look."""
 
 
-class TokenView(BaseModel):
+class TokenView(View):
     id: str
     name: str
     role: Role
@@ -42,13 +43,13 @@ class TokenView(BaseModel):
     grants: list[Grant]
 
 
-class NewToken(BaseModel):
+class NewToken(View):
     token: TokenView
     secret: str
     """It cannot be shown again."""
 
 
-class TokenList(BaseModel):
+class TokenList(View):
     tokens: list[TokenView]
 
 

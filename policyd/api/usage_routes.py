@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from fastapi import FastAPI, Query
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, Field
 
 from policyd.api import usage_views as views
 from policyd.api.callers import Caller, Calling, NoProject, for_role
+from policyd.api.lazy import View
 from policyd.api.parts import Parts
 from policyd.api.problems import bad_field
 from policyd.metering import reports
@@ -21,7 +22,7 @@ from policyd.tokens import Role
 MAX_PAGE = 1000
 
 
-class UsageQuery(BaseModel):
+class UsageQuery(View):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """A service, with its previews."""
     since: AwareDatetime | None = None

@@ -2,8 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from pydantic import BaseModel
-
+from policyd.api.lazy import View
 from policyd.metering.accounts import Kind, Line
 from policyd.metering.hours import HOUR
 from policyd.metering.prices import as_cents
@@ -12,7 +11,7 @@ from policyd.metering.reports import Usage
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-class UsageView(BaseModel):
+class UsageView(View):
     name: str
     account: str
     """Tells it from an earlier or later service of that name."""
@@ -32,14 +31,14 @@ class UsageView(BaseModel):
     retired_at: datetime | None
 
 
-class UsageList(BaseModel):
+class UsageList(View):
     services: list[UsageView]
     at: datetime
     whole_since: datetime | None
     """Set if a part of the period is older than the ledger, which is whole from this hour on."""
 
 
-class LineView(BaseModel):
+class LineView(View):
     serial: int
     id: str
     """No other line has it, ever."""
@@ -60,7 +59,7 @@ class LineView(BaseModel):
     carry_cents: str
 
 
-class Ledger(BaseModel):
+class Ledger(View):
     lines: list[LineView]
     more: bool
     """Whether to ask again, after the last serial."""

@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import Field
 
 from policyd.api.callers import Caller
 from policyd.api.history_views import KeeperView, WakeView
+from policyd.api.lazy import View
 from policyd.api.pacing import paced
 from policyd.api.parts import Parts
 from policyd.api.sight import Sight
@@ -19,7 +20,7 @@ from policyd.lifecycle.words import named
 from protocols.preview_names import project_of
 
 
-class CopyView(BaseModel):
+class CopyView(View):
     id: str
     index: int
     phase: Phase
@@ -31,12 +32,12 @@ class CopyView(BaseModel):
     runtime: dict[str, str | int]
 
 
-class CertificateView(BaseModel):
+class CertificateView(View):
     names: list[str]
     expires: datetime
 
 
-class ServiceView(BaseModel):
+class ServiceView(View):
     name: str
     state: State
     why: str
@@ -55,11 +56,11 @@ class ServiceView(BaseModel):
     sleeps_at: datetime | None = None
     """While nothing but its idle time keeps it awake."""
     last_wake: WakeView | None = None
-    keepers: list[KeeperView] = []
+    keepers: list[KeeperView] = Field(default=[])
     """All that keeps it awake."""
 
 
-class WorkerView(BaseModel):
+class WorkerView(View):
     """To policyd, each worker is a gateway."""
 
     name: str
@@ -70,7 +71,7 @@ class WorkerView(BaseModel):
     """How much longer a remote one would block sleep and drain, if no more were heard of it."""
 
 
-class GatewayView(BaseModel):
+class GatewayView(View):
     """A project's token learns only whether one is connected."""
 
     connected: int
@@ -80,7 +81,7 @@ class GatewayView(BaseModel):
     workers: list[WorkerView]
 
 
-class Status(BaseModel):
+class Status(View):
     services: list[ServiceView]
     gateway: GatewayView
     discovery_problems: list[str]

@@ -8,6 +8,7 @@ import trio
 
 from policyd.bell import Bell
 from policyd.lifecycle.facts import Facts, Failures
+from policyd.probes import load_for
 from policyd.runtimes.interface import ENGINE_RETRY_SECONDS, Runtime, StartFailed, Unavailable
 from policyd.settings import ServiceSettings
 
@@ -42,6 +43,7 @@ class Attendant:
         self, task: trio.CancelScope, runtime: Runtime, settings: ServiceSettings
     ) -> None:
         facts = self._facts
+        load_for(settings)
         with task:
             while True:
                 try:

@@ -1,5 +1,6 @@
 """One attempt to find out whether a copy can serve."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -22,6 +23,12 @@ class Passed(msgspec.Struct, frozen=True):
     address: Address | None
     check: str
     """What was seen, for `status`."""
+
+
+def load_for(service: ServiceSettings) -> None:
+    """Imports what only some probes need, so that the first wake does not wait for it."""
+    if service.http2 or service.ready.grpc is not None:
+        importlib.import_module("h2.connection")
 
 
 async def probe(instance: Instance, service: ServiceSettings) -> Passed:

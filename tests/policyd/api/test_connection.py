@@ -5,16 +5,20 @@ import trio
 from starlette.responses import Response, StreamingResponse
 
 from policyd.api.connection import HEAD_SECONDS, MAX_WAITING, WRITE_SECONDS, Connection, Lobby
-from policyd.api.gate import BODY_SECONDS, Gate, on_own_socket
+from policyd.api.gate import BODY_SECONDS, Gate
 
 POST = b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n"
+
+
+async def fine(scope, receive, send):
+    await Gate(Response("fine"), tokens=None)(scope | {"own_socket": True}, receive, send)
 
 
 @pytest.fixture
 async def connect(nursery):
     lobby, clients = Lobby(), []
 
-    def connect(app=on_own_socket(Gate(Response("fine"), tokens=None))):  # noqa: B008
+    def connect(app=fine):
         ours, theirs = trio.socket.socketpair()
         nursery.start_soon(Connection(theirs, None, lobby).serve, app)
         clients.append(trio.SocketStream(ours))
