@@ -22,7 +22,7 @@ cdef extern from "<sys/epoll.h>" nogil:
 
 cdef extern from "<sys/socket.h>" nogil:
     enum:
-        AF_INET, AF_INET6, SOCK_CLOEXEC, SOCK_NONBLOCK
+        AF_INET, AF_INET6, SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_STREAM
         MSG_DONTWAIT, MSG_MORE, MSG_NOSIGNAL, SHUT_WR, SOL_SOCKET, SO_LINGER, SO_MEMINFO, SO_RCVLOWAT
 
     ctypedef unsigned int socklen_t
@@ -33,6 +33,9 @@ cdef extern from "<sys/socket.h>" nogil:
     struct sockaddr:
         pass
 
+    int socket(int family, int kind, int protocol)
+    int connect(int fd, const sockaddr* peer, socklen_t size)
+    int getsockname(int fd, sockaddr* own, socklen_t* size)
     int accept4(int fd, sockaddr* peer, socklen_t* size, int flags)
     ssize_t recv(int fd, void* data, size_t size, int flags)
     ssize_t send(int fd, const void* data, size_t size, int flags)
@@ -64,6 +67,19 @@ cdef extern from "<netinet/in.h>" nogil:
         in6_addr sin6_addr
 
     bint IN6_IS_ADDR_V4MAPPED(const in6_addr* address)
+
+
+cdef extern from "<netdb.h>" nogil:
+    enum:
+        AI_NUMERICHOST, AI_NUMERICSERV
+
+    struct addrinfo:
+        int ai_flags, ai_socktype
+        socklen_t ai_addrlen
+        sockaddr* ai_addr
+
+    int getaddrinfo(const char* host, const char* port, const addrinfo* hints, addrinfo** found)
+    void freeaddrinfo(addrinfo* found)
 
 
 cdef extern from "<arpa/inet.h>" nogil:

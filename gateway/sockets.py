@@ -6,16 +6,16 @@ from collections.abc import Collection
 from protocols.address import Address
 
 BACKLOG = 4096
-# A peer that has vanished is found after two minutes, and no longer keeps a service awake.
-# On loopback too: until it is probed, a copy that has closed looks like one that has half-closed.
-_KEEPALIVE = {socket.TCP_KEEPIDLE: 60, socket.TCP_KEEPINTVL: 15, socket.TCP_KEEPCNT: 4}
-
-
-def tune(connection: socket.SocketType) -> None:
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for option, value in _KEEPALIVE.items():
-        connection.setsockopt(socket.IPPROTO_TCP, option, value)
+OPTIONS = (
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    # A peer that has vanished is found after two minutes, and no longer keeps a service awake.
+    # On loopback too: until it is probed, a copy that has closed looks only half-closed.
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 15),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 4),
+)
+"""Those of every connection, to a client or a copy."""
 
 
 def leaves_ipv4(address: Address, beside: Collection[Address]) -> bool:
@@ -30,7 +30,8 @@ def bound_host(host: str) -> str:
 
 
 def prepare(listener: socket.socket) -> None:
-    tune(listener)  # Accepted sockets inherit these.
+    for option in OPTIONS:  # Accepted sockets inherit these.
+        listener.setsockopt(*option)
     listener.setblocking(False)
 
 
