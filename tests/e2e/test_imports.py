@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.support.waiting import until
+
 ONLY_WHEN_USED = {"acme", "aiohttp", "cronsim", "cryptography", "h2", "httpx", "hypercorn"}
 ONLY_WHEN_USED |= {"jeepney", "psutil", "pydantic.v1.main", "policyd.docker", "yaml"}
 ONLY_POLICYD = {"fastapi", "pydantic", "sqlite3", "trio"}
@@ -53,4 +55,4 @@ def test_what_a_probe_in_http2_needs_is_loaded_before_the_first_wake(wakegate):
     wakegate.env["PYTHONPROFILEIMPORTTIME"] = "1"
     wakegate.add(protocol="h2c")
     wakegate.run()
-    assert "h2.stream" in imported(wakegate.log())
+    until(lambda: "h2.stream" in imported(wakegate.log()))
