@@ -5,8 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from policyd.direct.holder import Holder
-from policyd.direct.machine import every_pid
 from policyd.direct.sockets import TcpSocket
 from protocols.address import Address
 
@@ -26,15 +27,12 @@ class DockerProxy(NamedTuple):
 
 def docker_proxies() -> list[DockerProxy]:
     found = []
-    for pid in every_pid():
-        with suppress(OSError, KeyError, ValueError):
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error, KeyError, ValueError):
             if Path(f"/proc/{pid}/comm").read_bytes() == b"docker-proxy\n":
-                import psutil
-
-                with suppress(psutil.Error):
-                    process = psutil.Process(pid)
-                    flags = dict(pairwise(process.cmdline()))
-                    target = Address(flags["-container-ip"], int(flags["-container-port"]))
-                    port, uid = int(flags["-host-port"]), process.uids().effective
-                    found.append(DockerProxy(Holder([pid]), uid, port, target))
+                process = psutil.Process(pid)
+                flags = dict(pairwise(process.cmdline()))
+                target = Address(flags["-container-ip"], int(flags["-container-port"]))
+                port, uid = int(flags["-host-port"]), process.uids().effective
+                found.append(DockerProxy(Holder([pid]), uid, port, target))
     return found

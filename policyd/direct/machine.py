@@ -1,15 +1,12 @@
 """Who else is on this machine, in whichever network namespace."""
 
-import os
 from contextlib import suppress
 from functools import cached_property
 from ipaddress import ip_address
 
+import psutil
+
 from policyd.direct.namespace import Namespace, our_addresses
-
-
-def every_pid() -> list[int]:
-    return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208
 
 
 class Machine:
@@ -17,14 +14,14 @@ class Machine:
 
     @cached_property
     def namespaces(self) -> set[Namespace]:
-        return set(Namespace.each_of(every_pid()))
+        return set(Namespace.each_of(psutil.pids()))
 
     @cached_property
     def _ours(self) -> dict[str, str]:
         return our_addresses()
 
     def is_ours(self, host: str) -> bool:
-        return ip_address(host).is_loopback or host in self._ours
+        return host in self._ours or ip_address(host).is_loopback
 
     def has(self, host: str, seen_from: Namespace) -> bool:
         """A container that has ended leaves an address that is nobody's, on a bridge of ours."""

@@ -13,6 +13,8 @@ from pathlib import Path
 from threading import Thread
 from typing import Self
 
+import psutil
+
 from policyd.direct import sockets
 from policyd.direct.netlink import SOCK_DIAG, Netlink
 from policyd.direct.sockets import TcpSocket, UnixSocket, from_words, host_of
@@ -108,8 +110,6 @@ class Namespace:
 
 def our_addresses() -> dict[str, str]:
     """Each with the name of its interface."""
-    import psutil
-
     return {
         each.address.partition("%")[0]: label.partition(":")[0]
         for label, addresses in psutil.net_if_addrs().items()

@@ -9,8 +9,8 @@ import pytest
 from tests.support.waiting import until
 
 ONLY_WHEN_USED = {"acme", "aiohttp", "cronsim", "cryptography", "h2", "httpx", "hypercorn"}
-ONLY_WHEN_USED |= {"jeepney", "psutil", "pydantic.v1.main", "policyd.docker", "yaml"}
-ONLY_POLICYD = {"fastapi", "pydantic", "sqlite3", "trio"}
+ONLY_WHEN_USED |= {"jeepney", "pydantic.v1.main", "policyd.docker", "yaml"}
+ONLY_POLICYD = {"fastapi", "psutil", "pydantic", "sqlite3", "trio"}
 NO_DAEMON = ONLY_POLICYD | {"asyncio", "msgspec", "shutil"}
 NO_SUPERVISOR = NO_DAEMON | {"email", "hashlib", "ssl"}
 
