@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -99,17 +100,25 @@ def _options() -> tuple[list[str], Plan]:
     add("--wakes", type=_at_least(1, int), default=300, help="rounds of the case wake")
     add = parser.add_argument_group("for the case cpu").add_argument
     add("--works", type=_some_of(WORKS), default=[*WORKS], help=",".join(WORKS))
-    add("--peers", type=_some_of(PEERS), default=[*PEERS], help=",".join(PEERS))
+    add(
+        "--peers",
+        type=_some_of(PEERS),
+        default=[*PEERS],
+        help=f"{','.join(PEERS)}; haproxy always runs",
+    )
     add("--rounds", type=_at_least(1, int), default=9, help="for Wakegate and HAProxy")
     add("--further-rounds", type=_at_least(1, int), default=3, help="for the other peers")
-    add("--seconds", type=_at_least(0.01, float), default=1, help="flat out, in each round")
-    add("--latency-seconds", type=_at_least(0, float), default=1, help="at the fixed rate, or 0")
+    add("--seconds", type=_at_least(0.01, float), default=0.6, help="flat out, in each round")
+    add("--latency-seconds", type=_at_least(0, float), default=0.5, help="at the fixed rate, or 0")
     add("--before", metavar="PROGRAM", help="another wakegate, to measure as well")
     options = vars(parser.parse_intermixed_args())
     names = options.pop("names")
     for name in names:
         if name not in CASES:
             parser.error(f"there is no case {name!r}; choose from {', '.join(CASES)}")
+    if options["before"] and not shutil.which(options["before"]):
+        parser.error(f"--before: there is no program {options['before']!r}")
+    options["further_rounds"] = min(options["further_rounds"], options["rounds"])
     if options["quick"]:
         options.update(QUICK)
     return names, Plan(**options)

@@ -55,9 +55,15 @@ def _save(figure: Figure, file: Path) -> None:
 
 def _sheet(panels: Sequence[Panel]) -> Figure:
     rows, columns = math.ceil(len(panels) / COLUMNS), min(len(panels), COLUMNS)
-    figure = Figure(figsize=(max(8, 4.6 * columns), 2.3 * rows), layout="constrained")
-    for number, panel in enumerate(panels, 1):
-        _strips(figure.add_subplot(rows, columns, number), panel)
+    # In inches, and by hand: matplotlib's own layout takes seconds.
+    labels = 0.3 + 0.075 * max(len(side) for panel in panels for side in panel.sides)
+    width, height = labels + 3.6, 2.4
+    figure = Figure(figsize=(width * columns, height * rows))
+    across, up = figure.get_size_inches()
+    for number, panel in enumerate(panels):
+        row, column = divmod(number, COLUMNS)
+        left, bottom = column * width + labels, (rows - 1 - row) * height + 0.55
+        _strips(figure.add_axes((left / across, bottom / up, 3.3 / across, 1.45 / up)), panel)
     return figure
 
 
@@ -73,6 +79,8 @@ def _strips(axes: Axes, panel: Panel) -> None:
     middles = [median(values) for values in panel.sides.values()]
     if 0 < 20 * min(middles) < max(middles):
         axes.set_xscale("log")
+        axes.minorticks_off()
+        axes.xaxis.set_major_formatter("{x:g}")
     else:
         axes.set_xlim(left=0)
         axes.locator_params(axis="x", nbins=4)
@@ -96,8 +104,10 @@ def _headline(works: Mapping[str, Mapping[str, list[dict[str, Any]]]]) -> Figure
                 axes.text(0.01, place + shift + 0.02, text, va="center", **style)
     axes.set_yticks(range(len(works)), [WORKS[name].title for name in works])
     axes.set_ylim(len(works) - 0.4, -0.6)
-    axes.set_xlabel("Times HAProxy's CPU. Bars are medians; lines span the rounds.")
-    axes.set_title("CPU for the same work: shorter is better", loc="left", fontweight="bold")
+    axes.set_xlabel(
+        "Times HAProxy's: shorter is better. Bars are medians, and lines span the rounds."
+    )
+    axes.set_title("CPU for the same work", loc="left", fontweight="bold")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, frameon=False, borderpad=0)
     return figure
 

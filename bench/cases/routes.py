@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 
 from bench import cores, load, proxies
 from bench.apps import fast
@@ -20,14 +19,13 @@ FEW = 10
 MANY = 10_000
 QUICK_MANY = 100
 LAUNCHES = 3
-TURNS = 12
-SECONDS = 0.25
+TURNS = 60
+SECONDS = 0.05
 MOST_ADDED_PERCENT = 5
 
 
 def measure(plan: Plan) -> Result:
     many, launches, turns = (QUICK_MANY, 1, 1) if plan.quick else (MANY, LAUNCHES, TURNS)
-    seconds = plan.seconds if plan.quick else SECONDS
     few = f"{FEW} routes"
     shapes = {
         few: (FEW, 0),
@@ -37,10 +35,7 @@ def measure(plan: Plan) -> Result:
     samples: dict[str, list[float]] = {name: [] for name in shapes}
     for _ in range(launches):
         with ExitStack() as stack:
-            sides = {
-                name: partial(stack.enter_context(_loaded(*shape)), seconds)
-                for name, shape in shapes.items()
-            }
+            sides = {name: stack.enter_context(_loaded(*shape)) for name, shape in shapes.items()}
             alternate(sides, 1)  # To warm up.
             for name, costs in alternate(sides, turns).items():
                 samples[name] += costs
@@ -49,13 +44,13 @@ def measure(plan: Plan) -> Result:
         for name, costs in samples.items()
         if name != few
     ]
-    note = f"Routes: launches: {launches}; turns of {seconds} s in each: {turns}."
+    note = f"Routes: launches: {launches}; turns of {SECONDS} s in each: {turns}."
     return Result(rows, [note], dict(samples), [Panel(f"{many:,} routes", "µs a request", samples)])
 
 
 @contextmanager
-def _loaded(hosts: int, sleepers: int) -> Iterator[Callable[[float], float]]:
-    """Gives a way to take the microseconds a request, over so many seconds."""
+def _loaded(hosts: int, sleepers: int) -> Iterator[Callable[[], float]]:
+    """Gives a way to take the microseconds a request."""
     traffic = replace(PAGES, hosts=hosts)
     app = {"command": cores.on(cores.other(), fast.command()), "hosts": traffic.host_names()}
     services = {"app": app | proxies.sleepy()} | {
@@ -71,9 +66,9 @@ def _loaded(hosts: int, sleepers: int) -> Iterator[Callable[[float], float]]:
         cores.pin(wakegate.pids, cores.MEASURED)
         run.exactly(hosts)
 
-        def cost(seconds: float) -> float:
+        def cost() -> float:
             before = cpu_seconds(wakegate.pids)
-            requests = run.flat_out(seconds).requests
+            requests = run.flat_out(SECONDS).requests
             return 1e6 * (cpu_seconds(wakegate.pids) - before) / requests
 
         yield cost
