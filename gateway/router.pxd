@@ -2,10 +2,13 @@
 
 cimport cython
 
+from gateway.host_table cimport HostTable
+
 
 @cython.final
 cdef class Router:
-    cdef dict _mounts, _parents
+    cdef HostTable _mounts
+    cdef dict _parents
 
     @cython.locals(name=bytes, prefix=bytes)
     cpdef find(self, bytes host, bytes target)

@@ -7,6 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from gateway.causes import Cause
 from gateway.gate import Gate
+from gateway.host_table import HostTable
 from protocols.control import Route
 
 _AFTER_PREFIX = (b"", b"/", b"?")
@@ -25,7 +26,7 @@ class Router:
     """The most exact host that has a matching path wins; on that host, the longest path."""
 
     def __init__(self) -> None:
-        self._mounts: dict[bytes, tuple[Mount, ...]] = {}
+        self._mounts: HostTable[Mount] = HostTable()
         self._parents: dict[bytes, dict[Gate, re.Pattern[bytes]]] = {}
         """Services with previews, by the narrowest wildcard that covers all the previews' hosts."""
 
@@ -34,7 +35,7 @@ class Router:
         own = _longest_first(Mount(path.encode(), strip, gate, detour) for path in paths)
         for host in map(str.encode, hosts):
             others = self._mounts.get(host)
-            self._mounts[host] = _longest_first(others + own) if others else own
+            self._mounts.put(host, _longest_first(others + own) if others else own)
 
     def reserve_previews(self, gate: Gate) -> None:
         """Keeps the wildcards from every host that one of its previews could have."""
@@ -45,8 +46,8 @@ class Router:
     def remove(self, gate: Gate) -> None:
         """While it still has the route that it was added with."""
         for host in map(str.encode, gate.route.hosts):
-            if others := [mount for mount in self._mounts.pop(host, ()) if mount.gate is not gate]:
-                self._mounts[host] = tuple(others)
+            others = [mount for mount in self._mounts.get(host) if mount.gate is not gate]
+            self._mounts.put(host, tuple(others))
         if parents := self._parents.pop(cover := _cover(gate.route), None):
             parents.pop(gate, None)
             if parents:
@@ -55,7 +56,7 @@ class Router:
     def find(self, host: bytes, target: bytes) -> Mount | None:
         name = host
         while True:
-            for mount in self._mounts.get(name, ()):
+            for mount in self._mounts.get(name):
                 prefix = mount[0]
                 if not prefix or (
                     target.startswith(prefix)
@@ -75,7 +76,7 @@ class Router:
         """
         name, gates, absent = host, list[Gate](), False
         while True:
-            mounts = self._mounts.get(name, ())
+            mounts = self._mounts.get(name)
             gates += [mount.gate for mount in mounts]
             if name == b"*" or any(not mount.prefix for mount in mounts):
                 return [gate for gate in gates if not absent or gate.route.protocol == "http"]
