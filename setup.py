@@ -9,7 +9,7 @@ FLAGS = ["-O3", "-g0", "-fno-plt"]
 BUILD = {"include_dirs": ["."], "libraries": ["dl"], "extra_compile_args": FLAGS}
 PACKAGES = ("protocols", "gateway", "policyd")
 # Plain Python, with its C types in a .pxd beside it.
-PLAIN = ("gateway/gate.py", "gateway/ignoring.py", "gateway/router.py")
+PLAIN = ("gateway/gate.py", "gateway/guard.py", "gateway/ignoring.py", "gateway/router.py")
 SOURCES = (*(f"{package}/**/*.pyx" for package in PACKAGES), *PLAIN)
 DIRECTIVES = {"language_level": 3, "auto_pickle": False, "annotation_typing": False}
 

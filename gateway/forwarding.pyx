@@ -12,7 +12,7 @@ cdef enum:
 cdef Buffer lines, chain  # Scratch.
 
 
-def client_of(bytes peer, bytes claimed, trusts):
+cpdef bytes client_of(bytes peer, bytes claimed, trusts):
     if claimed is None:
         return peer
     return client_behind(claimed, trusts) if trusts(peer) else b""

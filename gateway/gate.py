@@ -51,8 +51,8 @@ class Gate:
 
     # Traffic
 
-    def objection(self, visitor: Visitor, claimed: bytes | None) -> Cause | None:
-        if cause := self.guard and self.guard.objection(visitor, claimed):
+    def objection(self, visitor: Visitor, client: bytes) -> Cause | None:
+        if cause := self.guard and self.guard.objection(visitor, client):
             self._used()
             return cause
         return None

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Container
 
 from gateway.causes import Cause
-from gateway.forwarding import client_of
 from gateway.networks import Networks, packed_address
 from gateway.visitor import Visitor
 from protocols.control import Access
@@ -17,17 +16,16 @@ class Guard:
         self._ca = access.ca
         self._services, self._addresses_of = access.services, addresses_of
 
-    def objection(self, visitor: Visitor, claimed: bytes | None) -> Cause | None:
-        """`claimed` is the forwarding lines that the request came with."""
+    def objection(self, visitor: Visitor, client: bytes) -> Cause | None:
+        """`client` is the address that counts, as `client_of` gives it."""
         if self._ca and visitor.secure:
             if visitor.ca != self._ca:
                 return Cause.MISDIRECTED  # It was never asked for this service's certificate.
             if not self._names.isdisjoint(visitor.names):
                 return None
-        trusts = visitor.entrance.trusts
-        if self._allows(client_of(visitor.peer, claimed, trusts)):
+        if self._allows(client):
             return None
-        if not trusts(visitor.peer) and self._allows(visitor.peer):
+        if not visitor.entrance.trusts(visitor.peer) and self._allows(visitor.peer):
             self.untrusted_proxy = visitor.peer.decode()
         return Cause.DENIED
 
@@ -35,6 +33,7 @@ class Guard:
         if self._networks.cover(host):
             return True
         address = packed_address(host)
-        return address is not None and any(
-            address in self._addresses_of(service) for service in self._services
-        )
+        return address is not None and self._is_of_a_service(address)
+
+    def _is_of_a_service(self, address: bytes) -> bool:
+        return any(address in self._addresses_of(service) for service in self._services)

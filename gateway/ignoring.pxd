@@ -19,8 +19,8 @@ cdef class Rule:
     cdef Pattern _path, _agent
 
     cdef bint covers(self, request, bytes path) except -1
-    cdef bint covers_source(self, visitor, bytes claimed) except -1
+    cdef bint covers_source(self, bytes client) except -1
 
 
 @cython.locals(rule=Rule)
-cpdef first_match(tuple rules, request, bytes target, visitor, bytes claimed)
+cpdef first_match(tuple rules, request, bytes target, bytes client)

@@ -5,9 +5,7 @@ from string import punctuation
 from urllib.parse import quote, unquote_to_bytes
 
 from gateway.causes import Reply, fixed_reply
-from gateway.forwarding import client_of
 from gateway.networks import Networks
-from gateway.visitor import Visitor
 from protocols.control import Ignore
 from protocols.http1.lookup import field
 from protocols.message import Request
@@ -61,23 +59,17 @@ class Rule:
             self._path.matches(path) and not _DOT_SEGMENT.search(unquote_to_bytes(path))
         )
 
-    def covers_source(self, visitor: Visitor, claimed: bytes | None) -> bool:
-        if not self._networks:
-            return True
-        return self._networks.cover(client_of(visitor.peer, claimed, visitor.entrance.trusts))
+    def covers_source(self, client: bytes) -> bool:
+        return not self._networks or self._networks.cover(client)
 
 
 def first_match(
-    rules: tuple[Rule, ...],
-    request: Request | None,
-    target: bytes,
-    visitor: Visitor,
-    claimed: bytes | None,
+    rules: tuple[Rule, ...], request: Request | None, target: bytes, client: bytes
 ) -> Rule | None:
-    """`target` and `claimed`, the forwarding lines, are as the client sent them."""
+    """`target` is as it was sent, and `client` as `client_of` gives it."""
     path = target.partition(b"?")[0]
     for rule in rules:
         fits = rule.covers_connections() if request is None else rule.covers(request, path)
-        if fits and rule.covers_source(visitor, claimed):
+        if fits and rule.covers_source(client):
             return rule
     return None

@@ -11,6 +11,7 @@ cimport cython
 
 from libc.stdint cimport uint32_t
 
+from gateway.forwarding cimport client_of
 from gateway.passage cimport Calls, Passage
 from gateway.visitor cimport Visitor
 from gateway.wire cimport Owner
@@ -111,13 +112,14 @@ cdef class Relay(Passage):
         return 0
 
     cdef int _enter_screened(self, object gate, bytes target) except -1:
-        if cause := gate.objection(self.visitor, self.claimed):
+        cdef bytes client = address_of(self)
+        if cause := gate.objection(self.visitor, client):
             return self.refuse(cause)
         self.gate, self.target, rule = gate, target, None
         if gate.page is not None and self.request is not None and asks_if_ready(self.request):
             self.only_asks = True
         elif gate.rules:
-            rule = first_match(gate.rules, self.request, target, self.visitor, self.claimed)
+            rule = first_match(gate.rules, self.request, target, client)
         self.ignored = rule is not None
         gate.enter_ignored(self, rule) if self.ignored else gate.enter(self)
         return 0
@@ -130,7 +132,7 @@ cdef class Relay(Passage):
         if not self.ignored:
             Calls.of(self.gate).admit(self)
         # The rules may have changed while it waited.
-        if self.held_since and (cause := self.gate.objection(self.visitor, self.claimed)):
+        if self.held_since and (cause := self.gate.objection(self.visitor, address_of(self))):
             self.refuse(cause)
         elif self.only_asks:
             self.answer(ready_reply(), self._timing())
@@ -147,7 +149,7 @@ cdef class Relay(Passage):
         self.refuse(cause, retry_after)
 
     def stand_in(self, cause, tuple reply, double waited):
-        objection = self.gate.objection(self.visitor, self.claimed) if self.held_since else None
+        objection = self.gate.objection(self.visitor, address_of(self)) if self.held_since else None
         if objection or self.request is None or not self.client.reads_text():
             return self.turn_away(objection or cause, 0, waited)
         self.gate, self.waited, self.cause = None, waited, cause
@@ -313,3 +315,7 @@ cdef class Relay(Passage):
         elif self.gate is not None:
             self.gate.withdraw(self)
         return self.note_end()
+
+
+cdef bytes address_of(Relay relay):
+    return client_of(relay.visitor.peer, relay.claimed, relay.visitor.entrance.trusts)

@@ -12,7 +12,7 @@ from gateway.wire_stream cimport WireStream
 def serve_tcp(Visitor visitor not None, gate):
     cdef Silent silent
     # One that is denied need not speak first.
-    if gate.route.wake_on != "data" or gate.objection(visitor, None):
+    if gate.route.wake_on != "data" or gate.objection(visitor, visitor.peer):
         return begin(visitor, gate)
     visitor.wire.owner = silent = Silent.__new__(Silent)
     silent.visitor, silent.gate = visitor, gate

@@ -150,6 +150,13 @@ def test_text_keeps_a_strangers_words_in_their_place(rig, log):
     )
 
 
+def test_json_keeps_a_strangers_words_in_their_place(rig, log):
+    rig.asleep(log.edge)
+    rig.client(request('GET /a"\\', 'User-Agent: \x9b2J\t","cause":"x\\', host="nobody.test"))
+    entry = log.has(path='/a"\\', user_agent='\\x9b2J\t","cause":"x\\', cause="no_route")
+    assert re.fullmatch(r"[-\d]{10}T[:\d]{8}\.\d{3}Z", entry["time"])
+
+
 def test_the_longest_line_goes_through_a_pipe_in_one_piece(rig, log):
     rig.asleep(log.edge)
     path, agent = '"' * 9000, "User-Agent: " + "\xff" * 9000
