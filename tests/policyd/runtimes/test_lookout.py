@@ -6,7 +6,7 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from policyd.runtimes.listeners import has_sock_diag
-from policyd.runtimes.lookout import MAX_SENTRIES, Lookout
+from policyd.runtimes.lookout import Lookout
 from tests.support.ports import free_port
 from tests.support.waiting import until
 
@@ -37,12 +37,12 @@ async def test_it_gives_up_in_time():
 
 async def test_one_that_is_called_off_leaves_no_thread_or_descriptor(monkeypatch):
     monkeypatch.setattr("policyd.runtimes.lookout.LOOK_SECONDS", 600)
+    monkeypatch.setattr("policyd.runtimes.lookout._resting", [])  # Earlier tests leave some.
     assert has_sock_diag()
     port = free_port()
     before, files = threads(), psutil.Process().num_fds()
     async with trio.open_nursery() as nursery:
-        for _ in range(MAX_SENTRIES):  # More than earlier tests have left resting.
-            nursery.start_soon(Lookout().wait, port)
+        nursery.start_soon(Lookout().wait, port)
         await wait_all_tasks_blocked()
         assert threads() - before
         nursery.cancel_scope.cancel()
@@ -62,3 +62,4 @@ async def test_a_thread_serves_one_start_after_another_and_remembers_no_listener
     with trio.move_on_after(0.05) as patience:
         await Lookout().wait(free_port())
     assert patience.cancelled_caught
+    until(lambda: before - threads())  # It was the same thread that has been called off.
