@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from bench.report import Panel
 from bench.works import WORKS
@@ -80,6 +81,7 @@ def _strips(axes: Axes, panel: Panel) -> None:
     if 0 < 20 * min(middles) < max(middles):
         axes.set_xscale("log")
         axes.minorticks_off()
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_major_formatter("{x:g}")
     else:
         axes.set_xlim(left=0)
