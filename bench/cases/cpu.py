@@ -76,7 +76,8 @@ def _sample(
     try:
         with peer.start(fast.command(), work) as proxy, load.towards(proxy.port, traffic) as run:
             run.exactly(traffic.at_once)  # Wakes the app, and opens the connections.
-            run.flat_out(WARM_UP_SHARE * seconds)
+            # Bulk takes so little CPU that policyd's last few ms of work on the wake would show.
+            run.flat_out(seconds if work.bulk else WARM_UP_SHARE * seconds)
             before = cpu_seconds(proxy.pids)
             spell = run.flat_out(seconds)
             used = cpu_seconds(proxy.pids) - before
