@@ -47,6 +47,7 @@ cdef enum:
     MAX_QUERY_BYTES = 256
 
 cdef double PAUSE_SECONDS = 0.001
+cdef double SHORTEST_PAUSE_SECONDS = 0.00005
 cdef double LONGEST_PAUSE_SECONDS = 0.025
 
 
@@ -111,18 +112,19 @@ cdef void *_stand(void *given) noexcept nogil:
 
 cdef bint _until_listening(Orders *orders, int line, int kernel, bint *crowded) noexcept nogil:
     """The core is `crowded` if the last pause, of these orders or earlier ones, ended late."""
-    cdef double pause, now = _now()
+    cdef double pause, before, now = _now()
     while now < orders.deadline:
         # On a free core looking costs nobody anything. On a busy one, look seldom until the
-        # program has had nearly as long as its quickest recent start took.
-        pause = min(orders.likely_from - now, LONGEST_PAUSE_SECONDS) if crowded[0] else 0
-        pause = max(pause, PAUSE_SECONDS)
+        # program has had nearly as long as its quickest recent start took. From then on, wait
+        # for the core rather than the clock, so as to be next when the program blocks.
+        pause = min(orders.likely_from - now, LONGEST_PAUSE_SECONDS)
+        pause = max(pause, SHORTEST_PAUSE_SECONDS) if crowded[0] else PAUSE_SECONDS
         if _is_called_off(line, pause):
             return False
-        crowded[0] = _now() - now > pause + PAUSE_SECONDS / 4
         if _ask(orders, kernel):
             return True
-        now = _now()
+        before, now = now, _now()
+        crowded[0] = now - before > pause + PAUSE_SECONDS / 4
     return False
 
 
