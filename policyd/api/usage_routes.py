@@ -4,11 +4,10 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from fastapi import FastAPI, Query
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from policyd.api import usage_views as views
 from policyd.api.callers import Caller, Calling, NoProject, for_role
-from policyd.api.lazy import View
 from policyd.api.parts import Parts
 from policyd.api.problems import bad_field
 from policyd.metering import reports
@@ -22,7 +21,8 @@ from policyd.tokens import Role
 MAX_PAGE = 1000
 
 
-class UsageQuery(View):
+# Not a View: built late, a parameter would raise a warning that FastAPI only silences at first.
+class UsageQuery(BaseModel):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """A service, with its previews."""
     since: AwareDatetime | None = None
