@@ -140,6 +140,8 @@ class Gate:
         # They came in under rules that are no longer enough, and must come in again.
         if route.protocol != self.route.protocol or (route.tls and not self.route.tls):
             self.expel_all(Cause.WAIT_OVER, 1)
+        if self.route.takes_turns and not route.takes_turns and not self._reported:
+            self._changed()
         if route != self.route:
             self._follow(route)
         if self.page:
@@ -362,9 +364,13 @@ class Gate:
                 self._answer_ignored(waiter, rule)
 
     def _used(self) -> None:
-        if self._reported:
+        if not self._reported:
+            return
+        if self.route.takes_turns:
             self._reported = False
             self._surroundings.used(self)
+        else:
+            self._changed()
 
     def _changed(self, urgent: bool = False) -> None:
         self._reported = False

@@ -13,6 +13,8 @@ from protocols.preview_names import project_of
 
 MAX_PAGE_BYTES = 256 * 2**10
 ALL_PAGES_BYTES = MAX_MESSAGE_BYTES // 4
+SHORT_IDLE_SECONDS = 30
+"""Well above the 10 s that a gateway's report may wait for its turn."""
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +61,13 @@ def route(name: str, settings: ServiceSettings | None, ca: str) -> Route:
         preview_host=(settings.previews and settings.previews.host) or "",
         certificate_of="" if project == name else project,
         local=is_local(settings),
+        takes_turns=not _needs_prompt_reports(settings),
     )
+
+
+def _needs_prompt_reports(settings: ServiceSettings) -> bool:
+    sleeps_soon = settings.idle.enabled and settings.idle.idle_seconds < SHORT_IDLE_SECONDS
+    return sleeps_soon or settings.scaling.target_concurrency is not None
 
 
 def _pages(settings: Settings) -> dict[str, str]:

@@ -12,10 +12,10 @@ def awake():
     return world
 
 
-def all_used(count):
+def all_used(count, takes_turns=True):
     """So many awake services, and a request in flight at each that is yet to be reported."""
     world, names = World(), [str(number) for number in range(count)]
-    world.gates.reroute([Route(name) for name in ("app", *names)])
+    world.gates.reroute([Route(name, takes_turns=takes_turns) for name in ("app", *names)])
     gates = [world.gates.by_service[name] for name in names]
     for name, gate in zip(names, gates, strict=True):
         gate.open(Pool(name, 1, (Member("a", Address("127.0.0.1", 1), True),)))
@@ -68,6 +68,18 @@ def test_however_many_stay_busy_each_has_its_turn_within_a_round():
             told.add(report.service)
             world.gates.by_service[report.service].enter(Waiter(world))
     assert len(told) == len(gates)
+
+
+def test_services_that_do_not_take_turns_are_all_in_the_next_batch():
+    world, gates = all_used(10 * USED_A_BATCH, takes_turns=False)
+    assert len(world.reports(within=REPORT_SECONDS)) == len(gates)
+
+
+def test_a_service_that_stops_taking_turns_does_not_wait_for_its_last():
+    world, gates = all_used(10 * USED_A_BATCH)
+    name = gates[-1].route.service
+    world.gates.amend([Route(name)], ())
+    assert name in {report.service for report in world.reports(within=REPORT_SECONDS)}
 
 
 def test_a_wake_and_its_crowd_do_not_wait_for_a_turn():

@@ -29,6 +29,20 @@ def test_rules_reach_the_route():
     assert route.access == Access(services=("web",))
 
 
+@pytest.mark.parametrize(
+    ("keys", "takes_turns"),
+    [
+        ({}, True),
+        ({"idle": {"enabled": True}}, True),
+        ({"idle": {"enabled": True, "idle_seconds": 5}}, False),
+        ({"scaling": {"target_concurrency": 8}}, False),
+    ],
+)
+def test_reports_take_turns_only_where_no_decision_would_wait_for_them(keys, takes_turns):
+    settings = Settings.model_validate({"services": {"a": {"command": ["app"], **keys}}})
+    assert routes.route("a", settings.services["a"], "").takes_turns is takes_turns
+
+
 def test_any_number_of_services_may_share_the_largest_page(tmp_path):
     (tmp_path / "page").write_text(html := "x" * routes.MAX_PAGE_BYTES)
     assert pages_heard(settings_with(*[tmp_path / "page"] * 100)) == [html] * 100
