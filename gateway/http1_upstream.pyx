@@ -67,6 +67,9 @@ cdef class Http1Upstream(Upstream):
         return self.wait(relay)
 
     cdef int keep(self, Http1Copy connection) except -1:
+        # Its last read may have stopped just short of bytes that would pass for the next reply.
+        if self.waiting and connection.wire.readable:
+            return connection.wire.close(False)
         if self.waiting and (<Relay>next(iter(self.waiting))).request is not None:
             if self.may_send():
                 return self.next_waiting().attach(connection)

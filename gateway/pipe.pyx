@@ -13,7 +13,10 @@ from posix.unistd cimport close, read
 from gateway.linux cimport *
 from protocols.buffer cimport Buffer, consume, front, queued, reserve
 
+import logging
 import os
+
+log = logging.getLogger(__name__)
 
 
 cdef enum:
@@ -51,17 +54,20 @@ cdef class Pipe:
 
     cdef int _pour(self, int sink, Buffer* outbox, bint more) except -1:
         """If `more` is sure to follow, a last packet that is not full waits for it."""
-        cdef Py_ssize_t sent = 0
-        cdef int flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE
-        if queued(outbox):
-            sent = send(sink, front(outbox), queued(outbox), flags)
-            consume(outbox, max(sent, 0))
-        if not queued(outbox):
-            flags = SPLICE_F_NONBLOCK | (SPLICE_F_MORE if more else 0)
-            sent = splice(self.outlet, NULL, sink, NULL, self.held, flags)
-            self.held -= max(sent, 0)
-        if self.held > BLIND_BYTES and (sent >= 0 or errno == EAGAIN):
+        cdef Py_ssize_t sent = 1
+        cdef int send_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE
+        cdef int splice_flags = SPLICE_F_NONBLOCK | (SPLICE_F_MORE if more else 0)
+        # A short write does not say whether the sink is full or has failed. The next one does.
+        while self.held and sent > 0:
+            if queued(outbox):
+                sent = send(sink, front(outbox), queued(outbox), send_flags)
+                consume(outbox, max(sent, 0))
+            else:
+                sent = splice(self.outlet, NULL, sink, NULL, self.held, splice_flags)
+                self.held -= max(sent, 0)
+        if self.held > BLIND_BYTES and errno == EAGAIN:
             self.misled = True  # As by `tcp_notsent_lowat`. No other queue may grow so long.
+            log.info("a socket took less than it had room for: splicing in smaller pieces")
         if self.held:
             reserve(outbox, self.held)
             if read(self.outlet, outbox.memory + outbox.end, self.held) != self.held:

@@ -1,9 +1,12 @@
 """Large bodies and streams, which pass from socket to socket without being read."""
 
+import fcntl
 import random
 import socket
+import termios
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import psutil
 import pytest
@@ -17,6 +20,7 @@ BODY = random.Random(0).randbytes(2**21)
 LENGTH = f"Content-Length: {len(BODY)}"
 TAIL = 40_000
 """Enough to be spliced, and little enough to wait whole in a socket."""
+MISLED = "splicing in smaller pieces"
 
 
 @pytest.fixture
@@ -167,3 +171,79 @@ def test_urgent_data_does_not_stall_or_end_a_stream(rig):
     assert upstream.read(2 * TAIL) == BODY[:TAIL] + BODY[-TAIL:]
     client.half_close()
     assert upstream.rest() == (b"", "closed")
+
+
+def busy_tunnel(rig, meanwhile):
+    """Its sockets have grown, so that a splice can be large."""
+    client, upstream = tunnel(rig)
+    sending = meanwhile(upstream.send, BODY * 4)
+    assert client.read(4 * len(BODY)) == BODY * 4
+    sending.result()
+    return client, upstream
+
+
+def test_a_reader_that_leaves_during_a_splice_does_not_slow_the_others(own_rig, meanwhile):
+    rig = own_rig.start()
+    for _ in range(3):
+        client, upstream = busy_tunnel(rig, meanwhile)
+        with all_at_once(rig):
+            upstream.flood(BODY, most=1)
+            client.close()
+        rig.policyd.expect(in_flight={})
+    rig.settle()
+    assert MISLED not in rig.log()
+
+
+@pytest.fixture
+def little_unsent():
+    settings = {"tcp_notsent_lowat": "16384", "tcp_rmem": "4096 2097152 2097152"}
+    with ExitStack() as undo:
+        for name, value in settings.items():
+            path = Path("/proc/sys/net/ipv4", name)
+            undo.callback(path.write_text, path.read_text())
+            path.write_text(value)
+        yield
+
+
+@pytest.mark.on_host("bare")
+def test_nothing_is_lost_when_sockets_take_less_than_they_have_room_for(little_unsent, own_rig):
+    client, upstream = tunnel(own_rig.start())
+
+    def overfill():
+        sent = upstream.flood(BODY, most=2**26)
+        assert client.read(sent) == (BODY * (sent // len(BODY) + 1))[:sent]
+        return own_rig.log().count(MISLED)
+
+    eventually(overfill, 1)
+    assert overfill() == 1
+
+
+def test_what_follows_a_reply_that_exactly_fills_a_read_reaches_no_waiting_client(rig):
+    rig.asleep()
+    rig.policyd.pool(copy := rig.copy(backlog=0))
+    first = rig.client(request())
+    (upstream := copy.accept()).message()
+    rig.client(to=copy.address)  # Fills the backlog.
+    second = rig.client(request())
+    rig.policyd.expect(in_flight={str(copy.address): 2})
+    body = BODY[: 2**16 - len(reply("200 OK", "Content-Length: 65000"))]
+    whole = reply("200 OK", f"Content-Length: {len(body)}") + body
+    with all_at_once(rig):
+        upstream.send(whole + reply("500 Out Of Turn", "Content-Length: 0"))
+        eventually(lambda: fcntl.ioctl(upstream.socket, termios.TIOCOUTQ, bytes(4)), bytes(4))
+    assert first.message().body == body
+    assert upstream.rest()[0] == b""
+    copy.accept()
+    copy.answer()
+    assert second.message().status == 200
+
+
+@pytest.mark.parametrize("end", ["close", "reset"])
+def test_a_held_client_that_has_kept_sending_is_still_seen_to_leave(rig, end):
+    rig.asleep()
+    client = rig.client(request("PUT /", LENGTH))
+    for _ in range(5):
+        client.send(b"more")
+        rig.policyd.expect(held=1)
+    getattr(client, end)()
+    rig.policyd.expect(held=0)
