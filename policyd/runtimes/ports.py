@@ -1,5 +1,6 @@
 """The ports that copies are told to listen on."""
 
+import os
 import random
 import socket
 from contextlib import closing
@@ -18,8 +19,9 @@ class Ports:
 
     def __init__(self, choices: range) -> None:
         self._choices = choices
-        self._turn = random.randrange(len(choices))  # Other installations may share the host.
+        self._turn = random.randrange(len(choices))
         self._held: dict[str, int] = {}
+        self._claims: dict[str, int] = {}
         self._released = Bell()
 
     def take(self, copy: str) -> int:
@@ -27,7 +29,7 @@ class Ports:
         for _ in self._choices:
             self._turn = (self._turn + 1) % len(self._choices)
             port = self._choices[self._turn]
-            if port not in held and _is_free(port):
+            if port not in held and _is_free(port) and self._claim(copy, port):
                 return self.hold(copy, port)
         raise StartFailed(f"found no free port from {self._choices[0]} to {self._choices[-1]}")
 
@@ -37,6 +39,7 @@ class Ports:
 
     def release(self, copy: str) -> None:
         self._held.pop(copy, None)
+        self._give_up_claim(copy)
         self._released.ring()
 
     async def turn_of(self, copy: str) -> None:
@@ -45,6 +48,21 @@ class Ports:
         await self._released.until(
             lambda: copy == next(holder for holder, held in self._held.items() if held == port)
         )
+
+    def _claim(self, copy: str, port: int) -> bool:
+        """Until the copy listens, its port looks free to every other policyd on the machine."""
+        with closing(socket.SocketType(socket.AF_UNIX)) as claim:
+            try:
+                claim.bind(f"\0wakegate-port-{port}")
+            except OSError:
+                return False
+            self._give_up_claim(copy)
+            self._claims[copy] = claim.detach()
+        return True
+
+    def _give_up_claim(self, copy: str) -> None:
+        if copy in self._claims:
+            os.close(self._claims.pop(copy))
 
 
 def ephemeral_range() -> range:

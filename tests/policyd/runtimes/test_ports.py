@@ -2,6 +2,7 @@ import pytest
 
 from policyd.runtimes.interface import StartFailed
 from policyd.runtimes.ports import ENOUGH, PREFERRED, Ports, ephemeral_range, outside
+from tests.support.ports import free_port
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,18 @@ def test_a_port_is_given_only_while_nobody_listens_on_it_or_holds_it(server):
         ports.take("other")
     ports.release("one")
     assert ports.take("other") == port
+    ports.release("other")
+
+
+def test_two_installations_never_give_out_the_same_port():
+    port = free_port()
+    ours, theirs = Ports(range(port, port + 1)), Ports(range(port, port + 1))
+    assert ours.take("slow to listen") == port
+    with pytest.raises(StartFailed, match="no free port"):
+        theirs.take("copy")
+    ours.release("slow to listen")
+    assert theirs.take("copy") == port
+    theirs.release("copy")
 
 
 async def test_the_port_of_an_adopted_copy_is_not_given_out_though_it_does_not_listen_yet(rig):
