@@ -65,6 +65,7 @@ class Engine:
     def pause(self) -> None:
         """The daemon hangs: its socket takes connections, and nothing answers."""
         self._signal("STOP")
+        wait_for(self._is_stopped, f"every thread of {self.kind} to stop")
 
     def resume(self) -> None:
         self._signal("CONT")
@@ -97,6 +98,13 @@ class Engine:
 
     def _alive(self) -> bool:
         return self._host.path(f"/proc/{self._pid()}").exists()
+
+    def _is_stopped(self) -> bool:
+        try:
+            threads = self._host.path(f"/proc/{self._pid()}/task").iterdir()
+            return all("State:\tT" in (thread / "status").read_text() for thread in threads)
+        except (FileNotFoundError, ProcessLookupError):  # One has just ended.
+            return False
 
     def _signal(self, name: str) -> None:
         self._host.run("sh", "-c", f"kill -{name} {self._pid()}", code=None)
