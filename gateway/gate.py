@@ -140,7 +140,7 @@ class Gate:
         # They came in under rules that are no longer enough, and must come in again.
         if route.protocol != self.route.protocol or (route.tls and not self.route.tls):
             self.expel_all(Cause.WAIT_OVER, 1)
-        if self.route.takes_turns and not route.takes_turns and not self._reported:
+        if self.route.unhurried and not route.unhurried and not self._reported:
             self._changed()
         if route != self.route:
             self._follow(route)
@@ -366,7 +366,7 @@ class Gate:
     def _used(self) -> None:
         if not self._reported:
             return
-        if self.route.takes_turns:
+        if self.route.unhurried:
             self._reported = False
             self._surroundings.used(self)
         else:

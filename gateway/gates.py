@@ -12,6 +12,8 @@ from gateway.roles import Copy, Timer
 from protocols.control import Activity, Closure, Member, Message, Pool, Route
 
 REPORT_SECONDS = 0.05
+STEADY_REPORT_SECONDS = 0.5
+"""For traffic that goes on and on. Where policyd shares the core, each report holds requests up."""
 USED_A_BATCH = 16
 """Services with nothing to tell but their traffic take turns: a report costs several requests."""
 BATCHES_A_ROUND = 200
@@ -38,7 +40,9 @@ class Gates:
         self._used: OrderedDict[Gate, None] = OrderedDict()
         self._used_a_batch = USED_A_BATCH
         self._timer: Timer | None = None
-        self._hurried = False
+        self._pause = 0.0
+        """That of the timer."""
+        self._reported_at = self._busy_since = -math.inf
 
     @property
     def policyd_present(self) -> bool:
@@ -88,11 +92,13 @@ class Gates:
 
     def used(self, gate: Gate) -> None:
         self._used[gate] = None
-        self._book(urgent=False)
+        if (now := self.now()) - self._reported_at >= REPORT_SECONDS:
+            self._busy_since = now
+        self._book(min(max(REPORT_SECONDS, now - self._busy_since), STEADY_REPORT_SECONDS))
 
     def changed(self, gate: Gate, urgent: bool) -> None:
         self._unreported[gate] = None
-        self._book(urgent)
+        self._book(0 if urgent else REPORT_SECONDS)
 
     def report(self) -> None:
         """All that there is to tell."""
@@ -101,20 +107,22 @@ class Gates:
     def _new_gate(self, route: Route) -> Gate:
         return Gate(route, self)
 
-    def _book(self, urgent: bool) -> None:
-        if self._timer and urgent and not self._hurried:
+    def _book(self, pause: float) -> None:
+        if self._timer and pause < self._pause:
             self._timer.cancel()
             self._timer = None
         if not self._timer:
-            self._hurried = urgent
-            self._timer = self.call_later(0 if urgent else REPORT_SECONDS, self._report_in_time)
+            self._pause = pause
+            self._timer = self.call_later(pause, self._report_in_time)
 
     def _report_in_time(self) -> None:
-        self._timer = None
+        self._timer, self._reported_at = None, self.now()
+        if not self._used:  # As for a wake.
+            self._busy_since = self._reported_at
         self._used_a_batch = max(self._used_a_batch, math.ceil(len(self._used) / BATCHES_A_ROUND))
         self._report_with(min(self._used_a_batch, len(self._used)))
         if self._used:
-            self._book(urgent=False)
+            self._book(REPORT_SECONDS)
         else:
             self._used_a_batch = USED_A_BATCH
 

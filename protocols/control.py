@@ -109,7 +109,7 @@ class Route(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The service whose certificate it serves, if that is another."""
     local: bool = False
     """Only policyd's machine can reach its copies, so a remote gateway refuses its traffic."""
-    takes_turns: bool = False
+    unhurried: bool = False
     """Nothing is decided within seconds of its traffic, so a report of that may wait its turn."""
 
 

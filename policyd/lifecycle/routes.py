@@ -61,7 +61,7 @@ def route(name: str, settings: ServiceSettings | None, ca: str) -> Route:
         preview_host=(settings.previews and settings.previews.host) or "",
         certificate_of="" if project == name else project,
         local=is_local(settings),
-        takes_turns=not _needs_prompt_reports(settings),
+        unhurried=not _needs_prompt_reports(settings),
     )
 
 

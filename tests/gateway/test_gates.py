@@ -1,5 +1,5 @@
 from gateway.causes import Cause
-from gateway.gates import BATCHES_A_ROUND, REPORT_SECONDS, USED_A_BATCH
+from gateway.gates import BATCHES_A_ROUND, REPORT_SECONDS, STEADY_REPORT_SECONDS, USED_A_BATCH
 from protocols.address import Address
 from protocols.control import Member, Pool, Report, Route, Seal
 from tests.gateway.pretence import Waiter, World, places
@@ -12,10 +12,10 @@ def awake():
     return world
 
 
-def all_used(count, takes_turns=True):
+def all_used(count, unhurried=True):
     """So many awake services, and a request in flight at each that is yet to be reported."""
     world, names = World(), [str(number) for number in range(count)]
-    world.gates.reroute([Route(name, takes_turns=takes_turns) for name in ("app", *names)])
+    world.gates.reroute([Route(name, unhurried=unhurried) for name in ("app", *names)])
     gates = [world.gates.by_service[name] for name in names]
     for name, gate in zip(names, gates, strict=True):
         gate.open(Pool(name, 1, (Member("a", Address("127.0.0.1", 1), True),)))
@@ -70,8 +70,25 @@ def test_however_many_stay_busy_each_has_its_turn_within_a_round():
     assert len(told) == len(gates)
 
 
+def test_steady_traffic_is_reported_seldom_and_traffic_after_a_break_soon():
+    world, (gate,) = all_used(1)
+
+    def use_for(seconds):
+        reports = []
+        for _ in range(round(seconds / 0.01)):
+            reports += world.reports(within=0.01)
+            gate.enter(Waiter(world))
+        return reports
+
+    use_for(2)
+    assert 9 <= len(use_for(10 * STEADY_REPORT_SECONDS)) <= 10
+    assert world.reports(within=2 * STEADY_REPORT_SECONDS)[-1].count == len(world.admitted)
+    gate.enter(Waiter(world))
+    assert len(world.reports(within=REPORT_SECONDS)) == 1
+
+
 def test_services_that_do_not_take_turns_are_all_in_the_next_batch():
-    world, gates = all_used(10 * USED_A_BATCH, takes_turns=False)
+    world, gates = all_used(10 * USED_A_BATCH, unhurried=False)
     assert len(world.reports(within=REPORT_SECONDS)) == len(gates)
 
 

@@ -30,7 +30,7 @@ def test_rules_reach_the_route():
 
 
 @pytest.mark.parametrize(
-    ("keys", "takes_turns"),
+    ("keys", "unhurried"),
     [
         ({}, True),
         ({"idle": {"enabled": True}}, True),
@@ -38,9 +38,9 @@ def test_rules_reach_the_route():
         ({"scaling": {"target_concurrency": 8}}, False),
     ],
 )
-def test_reports_take_turns_only_where_no_decision_would_wait_for_them(keys, takes_turns):
+def test_reports_take_turns_only_where_no_decision_would_wait_for_them(keys, unhurried):
     settings = Settings.model_validate({"services": {"a": {"command": ["app"], **keys}}})
-    assert routes.route("a", settings.services["a"], "").takes_turns is takes_turns
+    assert routes.route("a", settings.services["a"], "").unhurried is unhurried
 
 
 def test_any_number_of_services_may_share_the_largest_page(tmp_path):
