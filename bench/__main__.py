@@ -109,7 +109,7 @@ def _options() -> tuple[list[str], Plan]:
     add("--rounds", type=_at_least(1, int), default=9, help="for Wakegate and HAProxy")
     add("--further-rounds", type=_at_least(1, int), default=3, help="for the other peers")
     add("--seconds", type=_at_least(0.01, float), default=0.6, help="flat out, in each round")
-    add("--latency-seconds", type=_at_least(0, float), default=0.5, help="at the fixed rate, or 0")
+    add("--latency-seconds", type=_at_least(0, float), default=3, help="at the fixed rate, or 0")
     add("--before", metavar="PROGRAM", help="another wakegate, to measure as well")
     options = vars(parser.parse_intermixed_args())
     names = options.pop("names")

@@ -95,7 +95,7 @@ def _sample(
                 paced = run.at_rate(rate, latency_seconds)
                 sample.p50_ms, sample.p99_ms = paced.p50_ms, paced.p99_ms
             if peer.reads_http:
-                _check(proxy.port, work, spell.requests)
+                _check(proxy.port, work, spell.requests + round(rate * latency_seconds))
     except Failure as failure:
         raise Failure(f"{peer.title}, {work.title}: {failure}") from None
     return sample
