@@ -8,10 +8,8 @@ import socket
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.support.processes import alive
 from tests.support.service import CLIENT_SECONDS
 from tests.support.waiting import until
 
@@ -24,18 +22,6 @@ def crash(pid):
         selector.register(process, selectors.EVENT_READ)
         signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
         assert selector.select(CLIENT_SECONDS)
-
-
-@contextmanager
-def frozen(pid):
-    process = psutil.Process(pid)
-    process.suspend()
-    until(lambda: process.status() == psutil.STATUS_STOPPED)
-    try:
-        yield
-    finally:
-        if alive(pid):
-            process.resume()
 
 
 @contextmanager

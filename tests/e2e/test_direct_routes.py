@@ -1,14 +1,14 @@
 """A direct route to a Docker container, used from a namespace that stands for another machine."""
 
 import re
-import signal
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 
 from hosts.boot import CHECKOUT, PYTHON_VOLUMES
 from tests.policyd.direct.network import Network
+from tests.support.processes import frozen
 from tests.support.service import APP
 from tests.support.waiting import until
 
@@ -56,17 +56,8 @@ class Scene:
         self.db.table["idle"]["enabled"] = enabled
         self.wakegate.reload()
 
-    @contextmanager
     def gateway_stopped(self):
-        workers = self.wakegate.workers()
-        for worker in workers:
-            worker.send_signal(signal.SIGSTOP)
-        try:
-            until(lambda: all(worker.status() == "stopped" for worker in workers))
-            yield
-        finally:
-            for worker in workers:
-                worker.send_signal(signal.SIGCONT)
+        return frozen(*(worker.pid for worker in self.wakegate.workers()))
 
     def is_running(self):
         return self.engine.get("/containers/db/json")["State"]["Running"]

@@ -5,8 +5,9 @@ import time
 import pytest
 
 from tests.e2e.clients import fill_the_queue, occupy, paths_seen, pid_in, reply_on, send, was_held
-from tests.e2e.lives import act, crash, frozen
+from tests.e2e.lives import act, crash
 from tests.support.ports import accepts
+from tests.support.processes import frozen
 from tests.support.waiting import until
 
 AWAY = "a gateway is alive but not connected"

@@ -10,9 +10,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from gateway.metrics import MAX_CONNECTIONS
 from tests.e2e.clients import hold, occupy, reply_on, send
 from tests.e2e.crew import client_at_each
-from tests.e2e.lives import crash, frozen
+from tests.e2e.lives import crash
 from tests.support.ports import accepts, free_port
-from tests.support.processes import parts_of
+from tests.support.processes import frozen, parts_of
 from tests.support.waiting import until
 
 

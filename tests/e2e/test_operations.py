@@ -13,10 +13,10 @@ import pytest
 
 from policyd.runtimes.meter import Meter
 from tests.e2e.clients import Writes, occupy, pid_in, reply_on, was_held
-from tests.e2e.lives import assert_copies_took_turns, crash, frozen, phases
+from tests.e2e.lives import assert_copies_took_turns, crash, phases
 from tests.support.needs import lacking
 from tests.support.ports import free_port
-from tests.support.processes import alive
+from tests.support.processes import alive, frozen
 from tests.support.service import CLIENT_SECONDS
 from tests.support.waiting import until
 

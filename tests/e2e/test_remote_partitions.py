@@ -15,6 +15,7 @@ from tests.e2e.remote import add_hooked, joining, open_control, workers, write_i
 from tests.gateway.peers import Peer, request
 from tests.support.installation import COMMAND
 from tests.support.ports import free_port
+from tests.support.processes import frozen
 from tests.support.service import CLIENT_SECONDS, Service
 from tests.support.waiting import until
 
@@ -47,17 +48,10 @@ class Edge:
         yield
         self.host.run("nft", "delete table inet cut")
 
-    @contextmanager
     def suspended(self):
         """But for nsenter, which would stop with its child."""
         processes = [p for p in self.process.children(recursive=True) if "python" in p.cmdline()[0]]
-        for process in processes:
-            process.suspend()
-        try:
-            yield
-        finally:
-            for process in processes:
-                process.resume()
+        return frozen(*(process.pid for process in processes))
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import socket
 import time
 
 from tests.e2e.clients import occupy, paths_seen, pid_in, reply_on, send, was_held
-from tests.e2e.lives import act, assert_copies_took_turns, frozen, phases
-from tests.support.processes import alive
+from tests.e2e.lives import act, assert_copies_took_turns, phases
+from tests.support.processes import alive, frozen
 from tests.support.waiting import until
 
 DROWSY = {"idle_seconds": 1}

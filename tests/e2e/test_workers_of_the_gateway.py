@@ -8,9 +8,9 @@ import pytest
 
 from tests.e2e.clients import Writes, hold, paths_seen, reply_on, send
 from tests.e2e.crew import client_at_each, connections_of, worker_of, write_on
-from tests.e2e.lives import act, crash, frozen
+from tests.e2e.lives import act, crash
 from tests.support.ports import accepts, free_port
-from tests.support.processes import alive
+from tests.support.processes import alive, frozen
 from tests.support.waiting import until
 
 

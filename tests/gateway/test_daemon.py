@@ -15,6 +15,7 @@ from tests.gateway.peers import OK, PATIENCE, reply, request
 from tests.gateway.rig import eventually
 from tests.support.needs import require_root
 from tests.support.ports import accepts
+from tests.support.processes import frozen
 
 
 def is_locked(path):
@@ -136,10 +137,9 @@ def test_told_to_stop_it_serves_what_is_open_or_held_and_then_exits(own_rig):
 
 def test_clients_still_in_the_backlog_are_served_too(own_rig):
     rig = own_rig.start()
-    rig.process.suspend()
-    clients = [rig.client(request()) for _ in range(8 * ACCEPTS_A_TURN)]
-    rig.supervisor.terminate()
-    rig.process.resume()
+    with frozen(rig.process.pid):
+        clients = [rig.client(request()) for _ in range(8 * ACCEPTS_A_TURN)]
+        rig.supervisor.terminate()
     assert {client.message().status for client in clients} == {404}
 
 

@@ -5,16 +5,16 @@ import random
 import socket
 import termios
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
 import pytest
 
 from protocols.address import Address
 from tests.gateway.peers import CHUNKED, OK, chunk, reply, request
 from tests.gateway.rig import eventually
 from tests.support.ports import free_port
+from tests.support.processes import frozen
 
 BODY = random.Random(0).randbytes(2**21)
 LENGTH = f"Content-Length: {len(BODY)}"
@@ -29,15 +29,9 @@ def meanwhile():
         yield threads.submit
 
 
-@contextmanager
 def all_at_once(rig):
     """The gateway finds all that is sent in here waiting for it."""
-    (worker := rig.process).suspend()
-    try:
-        eventually(worker.status, psutil.STATUS_STOPPED)
-        yield
-    finally:
-        worker.resume()
+    return frozen(rig.process.pid)
 
 
 def begin_bulk(rig, sender, reader, data):

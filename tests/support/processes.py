@@ -1,15 +1,32 @@
 """Finding the processes that a test gave rise to, and no others."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from tests.support.waiting import until
 
 
 def alive(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+@contextmanager
+def frozen(*pids):
+    """Until one has stopped it can still act, and a SIGTERM would overtake the SIGSTOP."""
+    processes = [psutil.Process(pid) for pid in pids]
+    try:
+        for process in processes:
+            process.suspend()
+        until(lambda: all(process.status() == psutil.STATUS_STOPPED for process in processes))
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def writing_into(folder):

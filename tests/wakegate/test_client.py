@@ -1,10 +1,10 @@
-import signal
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.processes import frozen
 from wakegate import client
 from wakegate.endpoints import Local
 from wakegate.failures import Unreachable
@@ -57,11 +57,13 @@ def test_a_frozen_policyd_is_not_awaited_for_ever(wakegate, monkeypatch):
     wakegate.add()
     wakegate.write()
     policyd = wakegate.start("policyd")
-    policyd.send_signal(signal.SIGSTOP)
     api = client.Client(Local(StateFolder(wakegate.state)))
-    with pytest.raises(Unreachable, match="did not answer"), showing_progress(api, "app") as tick:
+    with (
+        frozen(policyd.pid),
+        pytest.raises(Unreachable, match="did not answer"),
+        showing_progress(api, "app") as tick,
+    ):
         api.call("POST", "services/app/stop", tick)
-    policyd.kill()
 
 
 @pytest.mark.on_host("bare")

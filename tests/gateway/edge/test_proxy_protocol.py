@@ -5,10 +5,10 @@ import pytest
 from protocols import proxy
 from protocols.address import Address
 from protocols.proxy import Ends
-from tests.e2e.lives import frozen
 from tests.gateway.edge.authorities import client_context
 from tests.gateway.edge.visitors import Http2
 from tests.gateway.peers import OK, request
+from tests.support.processes import frozen
 
 FAR = Ends(Address("192.0.2.7", 4000), Address("198.51.100.1", 443))
 FAR_IPV6 = Ends(Address("2001:db8::7", 4000), Address("2001:db8::1", 443))

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.support.ports import accepts
-from tests.support.processes import alive
+from tests.support.processes import alive, frozen
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
@@ -177,10 +177,9 @@ def test_a_killed_supervisor_takes_the_daemons_along_and_the_next_adopts_the_cop
 def test_stopping_while_policyd_is_still_starting_leaks_no_copy(wakegate):
     app, _ = orphan_a_copy(wakegate)
     run = wakegate.spawn("run")
-    until(lambda: wakegate.daemon("policyd")).suspend()
-    run.terminate()
-    until(lambda: "stopping" in wakegate.log())
-    wakegate.daemon("policyd").resume()
+    with frozen(until(lambda: wakegate.daemon("policyd")).pid):
+        run.terminate()
+        until(lambda: "stopping" in wakegate.log())
     assert run.wait() == 0
     assert app.events("term") and not wakegate.processes()
 

@@ -1,6 +1,6 @@
 import os
 import signal
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 import trio
@@ -8,6 +8,7 @@ import trio
 from policyd.runtimes.interface import Unavailable
 from policyd.runtimes.systemd import manager
 from tests.policyd.runtimes.test_contract import ended_by_this, lasts, tell
+from tests.support.processes import frozen
 from tests.support.units import Systemd
 
 pytestmark = pytest.mark.on_host("systemd")
@@ -21,14 +22,8 @@ async def at_last(function, *arguments):
             await trio.sleep(0.02)
 
 
-@contextmanager
 def bus_hung(bench):
-    pid = int(bench.systemd.show("dbus.service", "MainPID"))
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
+    return frozen(int(bench.systemd.show("dbus.service", "MainPID")))
 
 
 @pytest.mark.parametrize("upheaval", ["daemon-reload", "daemon-reexec", "restart dbus.service"])
