@@ -15,7 +15,8 @@ from protocols import proxy
 from protocols.message import Malformed, TooLarge
 
 # An app may close an idle connection just as a request goes out on it. What cannot be sent again
-# therefore takes only a connection that was in use a moment ago.
+# therefore takes only a connection that was in use a moment ago, or that has lain idle for
+# under half as long as the app has been seen to allow.
 cdef double JUST_USED_SECONDS = 0.1
 cdef Py_ssize_t MAX_IDLE = 1024
 
@@ -23,6 +24,7 @@ cdef Py_ssize_t MAX_IDLE = 1024
 @cython.final
 cdef class Http1Upstream(Upstream):
     cdef list idle
+    cdef double allowed_seconds  # The longest that one has lain idle, since the app last ended one.
 
     def __cinit__(self):
         self.idle = []
@@ -56,15 +58,21 @@ cdef class Http1Upstream(Upstream):
         cdef Http1Copy connection
         cdef bint usable
         if self.idle:
+            self._learn(self.idle[0])
             connection = self.idle.pop()
             usable = relay.request is not None and not (relay.retried or connection.wire.readable)
-            if usable and (
-                relay.may_repeat() or self.poller.time() - connection.idle_since < JUST_USED_SECONDS
-            ):
+            if usable and (relay.may_repeat() or self._will_stay_open(connection)):
                 return relay.attach(connection)
             # An app that serves one connection at a time is still waiting on this one.
             connection.wire.close(False)
         return self.wait(relay)
+
+    cdef void _learn(self, Http1Copy oldest) noexcept:
+        if not oldest.wire.readable:
+            self.allowed_seconds = max(self.allowed_seconds, oldest.idle_seconds())
+
+    cdef bint _will_stay_open(self, Http1Copy connection) noexcept:
+        return connection.idle_seconds() < max(JUST_USED_SECONDS, self.allowed_seconds / 2)
 
     cdef int keep(self, Http1Copy connection) except -1:
         # Its last read may have stopped just short of bytes that would pass for the next reply.
@@ -92,6 +100,9 @@ cdef class Http1Copy(WireStream):
     cdef Py_ssize_t seen
     cdef bint asked_head, heard, in_body, reusable
     cdef bint is_personal  # It began with one client's PROXY header.
+
+    cdef double idle_seconds(self) noexcept:
+        return self.wire.poller.time() - self.idle_since
 
     # From the wire
 
@@ -149,9 +160,11 @@ cdef class Http1Copy(WireStream):
         return self._lose(Cause.COPY_HUNG_UP)
 
     cdef int expired(self) except -1:
-        return self._lose(Cause.COPY_HUNG_UP)
+        self.cut()
+        return self.upstream.discard(self)
 
     cdef int _lose(self, object cause) except -1:
+        self.upstream.allowed_seconds = 0
         self.cut()
         if self.relay is None:
             return self.upstream.discard(self)

@@ -22,8 +22,6 @@ from bench.works import GIB, WORKS, Work
 PROGRAMS = ("cc", "taskset")
 OURS, RIVAL = "Wakegate", "HAProxy"
 WARM_UP_SHARE = 0.2
-AFTER_WAKE_SECONDS = 1
-"""policyd takes a few milliseconds to store a wake, which so short a round would show."""
 MOST_TIMES_P99 = 1.25
 
 
@@ -79,7 +77,7 @@ def _sample(
     try:
         with peer.start(fast.command(), work) as proxy, load.towards(proxy.port, traffic) as run:
             run.exactly(traffic.at_once)  # Wakes the app, and opens the connections.
-            time.sleep(AFTER_WAKE_SECONDS if peer.title.startswith(OURS) else 0)
+            time.sleep(peer.rests_seconds)
             run.flat_out(WARM_UP_SHARE * seconds)
             before = cpu_seconds(proxy.pids)
             spell = run.flat_out(seconds)
@@ -111,7 +109,7 @@ def _check(port: int, work: Work, requests: int) -> None:
         facts = fast.facts(port, traffic.tls)
         if facts.forwarded != [LOOPBACK, "https" if traffic.tls else "http", client.HOST]:
             raise Failure(f"the app got wrong forwarding headers: {facts.forwarded}")
-        if facts.connections > 4 * traffic.at_once + requests / 100:
+        if facts.connections > 2 * traffic.at_once + requests / 1000:
             raise Failure(f"the app got {facts.connections} connections for {requests} requests")
 
 

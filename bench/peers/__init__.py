@@ -23,6 +23,8 @@ class Peer:
     programs: Sequence[str] = ()
     can_do: Callable[[Work], bool] = lambda work: True
     reads_http: bool = True
+    rests_seconds: float = 0
+    """After the first requests, and before anything is measured."""
 
 
 @contextmanager
@@ -63,7 +65,8 @@ def _peer(command: Callable[[Site], list[str]], app: Sequence[str], work: Work) 
 
 
 def wakegate(title: str = "Wakegate", program: str = WAKEGATE) -> Peer:
-    return Peer(title, partial(_wakegate, program))
+    # policyd takes a few milliseconds to store a wake, which so short a round would show.
+    return Peer(title, partial(_wakegate, program), rests_seconds=1)
 
 
 def _is_plain(work: Work) -> bool:

@@ -1,5 +1,6 @@
 """Copies and clients that fail or leave half way, and what is tried again."""
 
+import socket
 import time
 
 import pytest
@@ -103,6 +104,45 @@ def test_a_write_does_not_take_a_connection_that_has_lain_idle(rig):
     client.send(request("POST /", body=b"x"))
     assert copy.answer().body == b"x"
     assert stale.rest() == (b"", "closed")
+
+
+def leave_idle(client, connection, seconds):
+    """Shows the gateway that the app allows this."""
+    time.sleep(seconds)
+    client.send(request())
+    connection.message()
+    connection.send(OK)
+    client.message()
+
+
+def test_a_write_takes_one_that_lay_idle_for_under_half_of_what_the_app_allowed(rig):
+    copy = rig.awake()
+    client, connection = rig.warm(copy)
+    leave_idle(client, connection, 2.5)
+    time.sleep(0.11)
+    client.send(request("POST /", body=b"x"))
+    assert connection.message().body == b"x"
+
+
+def test_a_write_does_not_take_one_that_has_lain_idle_for_longer(rig):
+    copy, began = rig.awake(), time.monotonic()
+    client, connection = rig.warm(copy)
+    leave_idle(client, connection, 0.3)
+    time.sleep((time.monotonic() - began) / 2)
+    client.send(request("POST /", body=b"x"))
+    assert copy.answer().body == b"x"
+
+
+def test_what_the_app_allowed_is_forgotten_once_it_closes_a_connection(rig):
+    copy = rig.awake()
+    client, first = rig.warm(copy)
+    leave_idle(client, first, 0.5)
+    first.socket.shutdown(socket.SHUT_WR)
+    assert first.rest() == (b"", "closed")
+    rig.warm(copy)
+    time.sleep(0.11)
+    client.send(request("POST /", body=b"x"))
+    assert copy.answer().body == b"x"
 
 
 def test_a_write_goes_to_another_copy_when_a_connect_is_refused(rig):
