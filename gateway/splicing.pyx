@@ -30,6 +30,7 @@ cdef Py_ssize_t splice(Wire source, Wire sink, long long ahead) except -1:
         gather(source, min(ahead - size, GATHER_BYTES))
     else:
         gather(source, 0)
+        source.poller.expects_bulk |= size >= FAST_BYTES
     return size
 
 

@@ -1,5 +1,6 @@
 cimport cython
 
+from gateway.linux cimport epoll_event
 from gateway.owner cimport Owner
 from gateway.pipe cimport Pipe
 from gateway.tls cimport Tls
@@ -22,7 +23,7 @@ cdef class Poller:
     cdef Pipe pipe
     cdef list wires, due
     cdef set gathering
-    cdef bint attending, turn_booked
+    cdef bint attending, turn_booked, expects_bulk
     cdef double now
     cdef readonly Py_ssize_t clients, open
 
@@ -30,6 +31,7 @@ cdef class Poller:
     cdef int _add(self, Wire wire) except -1
     cdef int _watch(self, Wire wire, int operation) noexcept
     cdef int _remove(self, Wire wire) except -1
+    cdef int _serve(self, epoll_event* events, int count) except -1
     cdef int _attend(self) except -1
     cdef int _book_turn(self) except -1
 

@@ -33,6 +33,7 @@ cdef enum:
     LINGER_SECONDS = 30
 
 cdef double SWEEP_SECONDS = 0.5
+cdef double STAY_SECONDS = 0.0005  # Meanwhile the loop accepts nobody, and hears no message.
 cdef char[READ_BYTES] scratch
 cdef Owner NOBODY = Owner()
 
@@ -66,14 +67,25 @@ cdef class Poller:
 
     def _turn(self):
         cdef epoll_event[EVENTS_A_TURN] events
-        cdef int i, count = epoll_wait(self.epoll, events, EVENTS_A_TURN, 0)
+        cdef int count = epoll_wait(self.epoll, events, EVENTS_A_TURN, 0)
         self.now = monotonic()
-        self.attending = True
+        cdef double left, latest = self.now + STAY_SECONDS
+        self._serve(events, count)
+        # For a fast stream, going round the loop for each piece would cost a twentieth more.
+        while self.expects_bulk and not self.due and (left := latest - monotonic()) > 0:
+            with nogil:
+                count = epoll_wait_briefly(self.epoll, events, EVENTS_A_TURN, left)
+            self.now = monotonic()
+            self._serve(events, count)
+
+    cdef int _serve(self, epoll_event* events, int count) except -1:
+        cdef int i
+        self.attending, self.expects_bulk = True, False
         for i in range(count):
             wire = self.wires[events[i].data.fd]
             if wire is not None:
                 (<Wire>wire)._note(events[i].events)
-        self._attend()
+        return self._attend()
 
     def _booked_turn(self):
         self.turn_booked = False
