@@ -93,13 +93,13 @@ def _sample(
                 paced = run.at_rate(rate, latency_seconds)
                 sample.p50_ms, sample.p99_ms = paced.p50_ms, paced.p99_ms
             if peer.reads_http:
-                _check(proxy.port, work, spell.requests + round(rate * latency_seconds))
+                _check(peer, proxy.port, work, spell.requests + round(rate * latency_seconds))
     except Failure as failure:
         raise Failure(f"{peer.title}, {work.title}: {failure}") from None
     return sample
 
 
-def _check(port: int, work: Work, requests: int) -> None:
+def _check(peer: Peer, port: int, work: Work, requests: int) -> None:
     """No proxy may win by doing less, or lose by connecting to the app again and again."""
     traffic = work.traffic
     if work.app_protocol == "grpc":
@@ -109,7 +109,8 @@ def _check(port: int, work: Work, requests: int) -> None:
         facts = fast.facts(port, traffic.tls)
         if facts.forwarded != [LOOPBACK, "https" if traffic.tls else "http", client.HOST]:
             raise Failure(f"the app got wrong forwarding headers: {facts.forwarded}")
-        if facts.connections > 2 * traffic.at_once + requests / 1000:
+        afresh = traffic.at_once if peer.rests_seconds else 0  # No write goes on a stale one.
+        if facts.connections > 2 * traffic.at_once + afresh + requests / 1000:
             raise Failure(f"the app got {facts.connections} connections for {requests} requests")
 
 
