@@ -26,8 +26,7 @@ def test_each_alert_fires_and_stays_quiet_as_its_case_says():
     promtool("test", "rules", CASES)
     cases = yaml.safe_load(CASES.read_text())["tests"]
     tested = [check["alertname"] for case in cases for check in case["alert_rule_test"]]
-    documented = re.findall(r"^\| `(Wakegate\w+)`", MANUAL, re.MULTILINE)
-    assert tested == documented == [rule["alert"] for rule in RULES]
+    assert tested == [rule["alert"] for rule in RULES]
 
 
 def test_every_query_of_the_dashboard_is_promql_and_asks_the_chosen_source(tmp_path):

@@ -12,7 +12,7 @@ MANUAL = (CHECKOUT / "docs/remote-gateways.md").read_text()
 
 def test_the_manuals_commands_join_a_gateway_under_systemd(fresh_host):
     host, env = fresh_host, {"PATH": "/opt/wakegate/bin:/usr/sbin:/usr/bin"}
-    certify, table, _, install = re.findall(r"(?s)```(?:sh|toml)\n(.*?)```", MANUAL)
+    _, certify, table, install = re.findall(r"(?s)```(?:sh|toml)\n(.*?)```", MANUAL)
     host.write("/opt/wakegate/bin/wakegate", f'#!/bin/sh\nexec {PYTHON} -m wakegate "$@"\n')
     host.path("/opt/wakegate/bin/wakegate").chmod(0o755)
     host.write("/etc/hosts", "127.0.0.1 localhost core.example.com\n")

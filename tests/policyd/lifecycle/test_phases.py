@@ -5,7 +5,7 @@ import pytest
 from policyd.lifecycle.phases import TRANSITIONS
 from policyd.lifecycle.words import duration
 
-MANUAL = Path(__file__).parents[3] / "docs" / "life-cycle.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "architecture.md"
 
 
 def test_the_diagram_in_the_manual_is_the_transition_table():

@@ -33,19 +33,23 @@ from policyd.settings.schema import json_schema
 ROOT = Path(__file__).parents[3]
 REFERENCE = ROOT / "config/reference.toml"
 SCHEMA = json.loads((ROOT / "config/schema.json").read_text())
-MANUAL = (ROOT / "docs/configuration.md").read_text()
-SCHEDULES = (ROOT / "docs/schedules.md").read_text()
-MODELS = (
-    *(GatewaySettings, Limits, AcmeSettings, DockerSettings),
-    *(ServiceSettings, Ready, AccessSettings, Hooks, Idle, Ignore, Busy),
-    *(ApiSettings, CapacitySettings, Plan, Scaling, Schedule),
-    *(MeteringSettings, PreviewSettings),
-)
-OWN_PAGES = {
+PAGES = {path.name: path.read_text() for path in sorted(ROOT.glob("docs/*.md"))}
+DESCRIBED_IN = {
+    **dict.fromkeys((GatewaySettings, Limits, ServiceSettings, Ready, Idle), "configuration.md"),
+    **dict.fromkeys((Ignore, Busy), "sleep.md"),
+    **dict.fromkeys((CapacitySettings, Plan), "capacity.md"),
+    **dict.fromkeys((YellowDogSettings, Ec2Settings), "providers.md"),
+    AccessSettings: "access.md",
+    AcmeSettings: "tls.md",
+    ApiSettings: "api.md configuration.md",
     ControlSettings: "remote-gateways.md",
+    DockerSettings: "containers.md discovery.md",
     FleetSettings: "fleet.md",
-    YellowDogSettings: "providers.md",
-    Ec2Settings: "providers.md",
+    Hooks: "hooks.md",
+    MeteringSettings: "usage.md",
+    PreviewSettings: "previews.md",
+    Scaling: "automation.md scaling.md",
+    Schedule: "schedules.md",
 }
 
 
@@ -96,7 +100,7 @@ def test_the_reference_names_every_key():
         Busy: [idle.get("busy", {}) for idle in idles],
         Ignore: [rule for idle in idles for rule in idle.get("ignore", [])],
     }
-    for model in (*MODELS, *OWN_PAGES):
+    for model in DESCRIBED_IN:
         assert {key for table in written[model] for key in table} == set(model.model_fields)
 
 
@@ -114,19 +118,19 @@ def test_the_reference_and_the_manual_give_the_default_figures_of_automation():
     text = REFERENCE.read_text().partition("# The rest of this table")[2].partition("\n\n")[0]
     figures = tomllib.loads(f"#{text}")
     assert figures and figures == Scaling().model_dump(include=set(figures))
-    assert all(f"| `{key}` | {value} |" in MANUAL for key, value in figures.items())
+    page = " ".join(PAGES["automation.md"].split())
+    assert all(f"`{key}` ({value})" in page for key, value in figures.items())
 
 
-def test_the_manual_names_every_key():
-    keys = {key for model in MODELS for key in model.model_fields}
-    rows = re.findall(r"(?m)^\| `(\w+)`", MANUAL)
-    headings = re.findall(r"(?m)^#+ `\[+services\.NAME\.(?:idle\.)?(\w+)]+`", MANUAL)
-    assert keys <= {*rows, *headings}
-    for model, page in OWN_PAGES.items():
-        named = re.findall(r"[`.](\w+)]?`", (ROOT / "docs" / page).read_text())
-        assert set(model.model_fields) <= set(named), page
+@pytest.mark.parametrize("model", DESCRIBED_IN)
+def test_the_manual_names_every_key(model):
+    text = "".join(PAGES[page] for page in DESCRIBED_IN[model].split())
+    spans = re.findall(r"`(.*?)`", re.sub(r"(?s)```.*?```", "", text))
+    assert set(model.model_fields) <= set(re.findall(r"\w+", " ".join(spans)))
 
 
-@pytest.mark.parametrize("example", re.findall(r"(?s)```toml\n(.*?)```", MANUAL + SCHEDULES))
-def test_each_example_in_the_manual_loads(read, example):
-    assert read(example).services
+@pytest.mark.parametrize("page", PAGES)
+def test_each_service_in_the_manual_loads(read, page):
+    for example in re.findall(r"(?s)```toml\n(.*?)```", PAGES[page]):
+        if "[services." in example:
+            assert read(example).services
