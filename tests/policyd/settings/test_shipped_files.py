@@ -33,7 +33,7 @@ from policyd.settings.schema import json_schema
 ROOT = Path(__file__).parents[3]
 REFERENCE = ROOT / "config/reference.toml"
 SCHEMA = json.loads((ROOT / "config/schema.json").read_text())
-PAGES = {path.name: path.read_text() for path in sorted(ROOT.glob("docs/*.md"))}
+PAGES = {path.name: path.read_text() for path in sorted(ROOT.glob("docs/**/*.md"))}
 DESCRIBED_IN = {
     **dict.fromkeys((GatewaySettings, Limits, ServiceSettings, Ready, Idle), "configuration.md"),
     **dict.fromkeys((Ignore, Busy), "sleep.md"),
