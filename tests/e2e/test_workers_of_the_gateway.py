@@ -76,6 +76,7 @@ def test_a_request_in_one_worker_keeps_the_service_from_sleeping(wakegate):
     wakegate.run()
     busy, quiet = client_at_each(wakegate, app, 2).values()
     send(app, "/?wait_for=go", over=busy)
+    until(lambda: paths_seen(app))
     reply_on(send(app, over=quiet)).json()
     assert not select.select([busy], [], [], 1.5)[0] and not app.events("term")
     wakegate.touch("go")

@@ -158,7 +158,7 @@ def test_the_deadline_or_a_second_signal_cuts_what_is_left_visibly(own_rig, drai
 
 def test_a_stop_refuses_what_is_still_held_at_its_deadline(own_rig):
     rig = own_rig.start()
-    rig.asleep(edge={"drain_seconds": 1})
+    rig.asleep(edge={"drain_seconds": 2})  # Which gives the last call its whole second.
     client = rig.client(request())
     rig.policyd.told(held=1)
     tell_to_stop(rig)

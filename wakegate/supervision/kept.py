@@ -6,12 +6,11 @@ import signal
 import time
 
 from wakegate.state import StateFolder
+from wakegate.supervision.backoff import Backoff
 from wakegate.supervision.child import Child
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 10
-STEADY_SECONDS = 10
-"""A daemon that lasted this long was not part of a crash loop."""
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +23,7 @@ class Kept:
         self.was_ever_ready = False
         self._state = state
         self._arguments = arguments
-        self._started_at = 0.0
-        self._pause = FIRST_PAUSE_SECONDS
+        self._backoff = Backoff(FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
 
     @property
     def alive(self) -> bool:
@@ -40,7 +38,7 @@ class Kept:
         if self.child:
             self.child.close()
         self.child = Child(self._state, [self.verb, *flags, *self._arguments])
-        self._started_at, self.restart_at = time.monotonic(), math.inf
+        self.restart_at = math.inf
         return self.child
 
     def send(self, number: signal.Signals) -> None:
@@ -51,13 +49,10 @@ class Kept:
         """Restarts it if that is due. One that never was ready is left dead."""
         if not self.child:
             return
-        now = time.monotonic()
         self.was_ever_ready |= self.child.ready
-        if now >= self.restart_at:
+        if time.monotonic() >= self.restart_at:
             self.start()
         elif self.was_ever_ready and not self.alive and self.restart_at == math.inf:
-            if self.child.ready and now - self._started_at >= STEADY_SECONDS:
-                self._pause = FIRST_PAUSE_SECONDS
-            log.warning("%s %s; restarting it in %g s", self.verb, self.child.ending, self._pause)
-            self.restart_at = now + self._pause
-            self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
+            pause = self._backoff.after_death()
+            log.warning("%s %s; restarting it in %g s", self.verb, self.child.ending, pause)
+            self.restart_at = self._backoff.until

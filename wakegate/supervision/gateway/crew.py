@@ -9,8 +9,9 @@ from collections.abc import Callable
 from gateway.workers.board import Board
 from gateway.workers.channel import RETIRE, STAND_DOWN
 from wakegate.failures import Failure
+from wakegate.supervision.backoff import Backoff
 from wakegate.supervision.child import ending
-from wakegate.supervision.gateway.part import Backoff
+from wakegate.supervision.gateway.part import RESTART_SECONDS
 from wakegate.supervision.gateway.worker import Worker
 
 UPGRADE_SECONDS = 30
@@ -25,7 +26,7 @@ class Crew:
         self.current: list[Worker] = []
         """Those that count toward `wanted`."""
         self._board, self._hire = board, hire
-        self._backoff = Backoff()
+        self._backoff = Backoff(*RESTART_SECONDS)
         self._predecessors: list[Worker] = []
         self._report: Callable[[str], None] | None = None
         self._upgrade_deadline = math.inf
@@ -50,7 +51,7 @@ class Crew:
         """`report` gets the reason if it fails, and otherwise an empty one."""
         self._predecessors, self.current = self.current, []
         self._report, self._upgrade_deadline = report, time.monotonic() + UPGRADE_SECONDS
-        self._backoff = Backoff()
+        self._backoff.forget()
 
     def dismiss(self, order: signal.Signals) -> None:
         if self.upgrading:

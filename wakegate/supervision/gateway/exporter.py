@@ -7,8 +7,9 @@ import subprocess
 import time
 
 from gateway.workers.board import Board
+from wakegate.supervision.backoff import Backoff
 from wakegate.supervision.child import ending
-from wakegate.supervision.gateway.part import Backoff, start_part
+from wakegate.supervision.gateway.part import RESTART_SECONDS, start_part
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ class Exporter:
         self._board = board
         self._listeners: list[socket.socket] = []
         self._process: subprocess.Popen[bytes] | None = None
-        self._backoff = Backoff()
+        self._backoff = Backoff(*RESTART_SECONDS)
 
     @property
     def due(self) -> float:
