@@ -17,10 +17,12 @@ from bench.cases import (
     fleet,
     held,
     idle,
+    kills,
     memory,
     observed,
     previews,
     routes,
+    soak,
     thaw,
     wake,
     watched,
@@ -43,13 +45,22 @@ CASES = {
     "engines": engines,
     "direct": direct,
     "changes": changes,
+    "soak": soak,
+    "kills": kills,
     "observed": observed,
     "previews": previews,
     "fleet": fleet,
     "watched": watched,
 }
 WITH_PEERS = {"cpu", "idle"}
-QUICK = {"wakes": 2, "rounds": 1, "further_rounds": 1, "seconds": 0.03, "latency_seconds": 0.03}
+QUICK = {
+    "wakes": 2,
+    "rounds": 1,
+    "further_rounds": 1,
+    "seconds": 0.03,
+    "latency_seconds": 0.03,
+    "cycles": 5,
+}
 
 Measure = Callable[[Plan], report.Result | Iterator[report.Result]]
 """A long case gives its result so far, again and again."""
@@ -111,6 +122,9 @@ def _options() -> tuple[list[str], Plan]:
     add("--seconds", type=_at_least(0.01, float), default=0.6, help="flat out, in each round")
     add("--latency-seconds", type=_at_least(0, float), default=3, help="at the fixed rate, or 0")
     add("--before", metavar="PROGRAM", help="another wakegate, to measure as well")
+    add = parser.add_argument_group("for the cases soak and kills").add_argument
+    add("--cycles", type=_at_least(1, int, 10**6), default=10_000, help="of sleep and wake")
+    add("--seed", type=int, default=1, help="for the requests' timing, and the kills")
     options = vars(parser.parse_intermixed_args())
     names = options.pop("names")
     for name in names:
@@ -134,10 +148,12 @@ def _some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
     return parse
 
 
-def _at_least(least: float, kind: Callable[[str], float]) -> Callable[[str], float]:
+def _at_least(
+    least: float, kind: Callable[[str], float], most: int = 1000
+) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not least <= kind(text) <= 1000:
-            raise argparse.ArgumentTypeError(f"found {text}; allowed {least} to 1000")
+        if not least <= kind(text) <= most:
+            raise argparse.ArgumentTypeError(f"found {text}; allowed {least} to {most}")
         return kind(text)
 
     return number

@@ -1,13 +1,13 @@
 """The dashboard in a real Chromium."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from playwright.sync_api import Browser, Error, Request, sync_playwright
 
 from bench.failure import Failure
-from bench.programs import ENVIRONMENT, LOOPBACK, PATIENCE_SECONDS
+from bench.packages import path_of
+from bench.programs import LOOPBACK, PATIENCE_SECONDS
 
 OFFLINE = [
     "--disable-background-networking",
@@ -36,7 +36,7 @@ class Visit:
 
 
 def visit_overview(link: Callable[[], str], services: int, rounds: int) -> list[Visit]:
-    chromium = shutil.which("chromium", path=ENVIRONMENT["PATH"])
+    chromium = path_of("chromium")
     try:
         with (
             sync_playwright() as playwright,

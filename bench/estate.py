@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from bench import client, proxies
@@ -22,7 +23,6 @@ from policyd.docker import OWNER_LABEL
 from wakegate import failures
 from wakegate.client import Client
 from wakegate.endpoints import Local
-from wakegate.state import StateFolder
 
 UPS_AT_ONCE = 4
 
@@ -35,15 +35,18 @@ class CatchingUp(NamedTuple):
 class Estate:
     def __init__(self, folder: Path, app: Sequence[str]) -> None:
         self.count = 0
-        self._folder, self._state = folder, StateFolder(folder / "state")
-        self._api = Client(Local(self._state))
-        sleepy = {"stateless": True, "idle": {"enabled": True, "no_background_work": True}}
+        self._folder, self._state = folder, proxies.state_in(folder)
+        self._call = partial(proxies.call_api, self._state)
         image = {"image": instant.IMAGE, "port": instant.IMAGE_PORT}
+        previews = {"host": host_of("{name}")}
         self._services = {
-            "app": sleepy | {"command": app, "hosts": [client.HOST]},
-            "blog": sleepy
-            | image
-            | {"hosts": ["blog.example.com"], "previews": {"host": host_of("{name}")}},
+            "app": {"command": app, "hosts": [client.HOST], **proxies.sleepy()},
+            "blog": {
+                "hosts": ["blog.example.com"],
+                "previews": previews,
+                **image,
+                **proxies.sleepy(),
+            },
         }
 
     @contextmanager
@@ -84,7 +87,7 @@ class Estate:
             try:
                 while policyd.poll() is None and time.monotonic() < began + PATIENCE_SECONDS:
                     with suppress(failures.Unreachable, failures.NoAnswer):
-                        self._api.status(f"blog.{name_of(self.count - 1)}")
+                        Client(Local(self._state)).status(f"blog.{name_of(self.count - 1)}")
                         return time.monotonic() - began
                     time.sleep(0.01)
             finally:
@@ -123,23 +126,14 @@ class Estate:
         path = f"projects/blog/previews/{name_of(number)}"
         operation = self._call("PUT", path, {"image": instant.IMAGE})["operation"]
         while not operation["finished_at"]:
-            operation = self._call("GET", f"{path}/operations/{operation['id']}?wait=5")[
-                "operation"
-            ]
+            awaited = f"{path}/operations/{operation['id']}?wait=5"
+            operation = self._call("GET", awaited)["operation"]
         if operation["status"] != "succeeded":
             raise Failure(f"preview {name_of(number)} did not come up: {operation['message']}")
         self._sleep(number)
 
     def _sleep(self, number: int) -> None:
         self._call("POST", f"services/blog.{name_of(number)}/sleep")
-
-    def _call(self, method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
-        try:
-            return self._api.call(
-                method, path, tick=lambda: None, body=body
-            )  # However long it takes.
-        except failures.Failure as failure:
-            raise Failure(f"{method} {path}: {failure}") from None
 
 
 def name_of(number: int) -> str:

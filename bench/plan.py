@@ -15,5 +15,7 @@ class Plan:
     """For the peers other than HAProxy."""
     seconds: float
     latency_seconds: float
+    cycles: int
+    seed: int
     before: str | None
     """Another `wakegate` program, to measure beside this one."""

@@ -64,7 +64,9 @@ def _sheet(panels: Sequence[Panel]) -> Figure:
     for number, panel in enumerate(panels):
         row, column = divmod(number, COLUMNS)
         left, bottom = column * width + labels, (rows - 1 - row) * height + 0.55
-        _strips(figure.add_axes((left / across, bottom / up, 3.3 / across, 1.45 / up)), panel)
+        axes = figure.add_axes((left / across, bottom / up, 3.3 / across, 1.45 / up))
+        axes.set_title(panel.title, loc="left", fontsize=10, fontweight="bold")
+        (_curves if panel.cycles else _strips)(axes, panel)
     return figure
 
 
@@ -86,8 +88,17 @@ def _strips(axes: Axes, panel: Panel) -> None:
     else:
         axes.set_xlim(left=0)
         axes.locator_params(axis="x", nbins=4)
-    axes.set_title(panel.title, loc="left", fontsize=10, fontweight="bold")
     axes.set_xlabel(panel.unit)
+
+
+def _curves(axes: Axes, panel: Panel) -> None:
+    for side, values in panel.sides.items():
+        axes.plot(panel.cycles, values, "o-", markersize=3, label=side)
+    axes.set_xlim(left=0)
+    axes.set_ylim(0, 1.5 * max(map(max, panel.sides.values())))  # With room for the legend.
+    axes.grid(axis="y", color=INK, alpha=0.2)
+    axes.set(xlabel="cycles", ylabel=panel.unit)
+    axes.legend(loc="upper left", ncols=4, frameon=False, fontsize=7, columnspacing=1)
 
 
 def _headline(works: Mapping[str, Mapping[str, list[dict[str, Any]]]]) -> Figure:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 
 import psutil
 
@@ -29,7 +29,7 @@ _FOLDERS = [
 ]
 ENVIRONMENT = {"PATH": ":".join([os.environ.get("PATH", os.defpath), *_FOLDERS]), "LANG": "C.UTF-8"}
 """So small that a program gets the same from us as from Wakegate."""
-_recent_ports = deque[int](maxlen=16)
+_recent_ports = deque[int](maxlen=64)
 
 
 def allow_many_files() -> None:
@@ -67,9 +67,11 @@ def free_port() -> int:
 
 
 @contextmanager
-def serving(command: Sequence[str], port: int) -> Iterator[psutil.Process]:
+def serving(
+    command: Sequence[str], port: int, output: Path | None = None
+) -> Iterator[psutil.Process]:
     """Runs a server, from the moment that it listens. A failure meanwhile shows its output."""
-    with TemporaryFile("a+", errors="replace") as log:
+    with scratch() as folder, (output or folder / "log").open("a+", errors="replace") as log:
         server = subprocess.Popen(
             command,
             env=ENVIRONMENT | {"PORT": str(port)},

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 import trustme
@@ -17,8 +18,8 @@ from wakegate.client import Client
 from wakegate.endpoints import Local
 from wakegate.state import StateFolder
 
-Services = Mapping[str, Mapping[str, object]]
-"""Their tables in the file, by name."""
+Tables = Mapping[str, Mapping[str, object]]
+"""Of the file, by name."""
 
 
 @dataclass
@@ -35,19 +36,25 @@ class Wakegate(Proxy):
     tls_port: int
     command: list[str]
     file: Path
+    state: StateFolder
+    log: Path
+
+    @property
+    def supervisor_pid(self) -> int:
+        return self.pids[0]
+
+    @property
+    def policyd_pid(self) -> int:
+        return self.pids[1]
 
     def do(self, *arguments: str) -> str:
         return output_of([*self.command, *arguments])
 
     def put_to_sleep(self, service: str = "app") -> None:
         """Through the API, as a command would take longer than the wake."""
-        api = Client(Local(StateFolder(self.file.with_name("state"))))
-        try:
-            api.call("POST", f"services/{service}/sleep", tick=lambda: None)
-        except failures.Failure as failure:
-            raise Failure(f"{service} did not go to sleep: {failure}") from None
+        call_api(self.state, "POST", f"services/{service}/sleep")
 
-    def reload_with(self, services: Services) -> None:
+    def reload_with(self, services: Tables) -> None:
         tables = tomllib.loads(self.file.read_text()) | {"services": services}
         self.file.write_text(tomli_w.dumps(tables))
         self.do("reload")
@@ -60,6 +67,20 @@ class Wakegate(Proxy):
         self.do("reload")
 
 
+def state_in(folder: Path) -> StateFolder:
+    return StateFolder(folder / "state")
+
+
+def call_api(
+    state: StateFolder, method: str, path: str, body: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """It waits however long that takes."""
+    try:
+        return Client(Local(state)).call(method, path, tick=lambda: None, body=body)
+    except failures.Failure as failure:
+        raise Failure(f"{method} {path}: {failure}") from None
+
+
 def wakegate(app: Sequence[str]) -> AbstractContextManager[Wakegate]:
     """With default settings, and the app asleep."""
     return wakegate_for({"command": app})
@@ -70,11 +91,17 @@ def sleepy(**idle: object) -> dict[str, object]:
     return {"stateless": True, "idle": {"enabled": True, "no_background_work": True, **idle}}
 
 
+def sleepers(count: int) -> dict[str, Mapping[str, object]]:
+    """Services that are never woken."""
+    names = (f"other{number}" for number in range(count))
+    return {name: {"command": ["false"], "hosts": [f"{name}.test"], **sleepy()} for name in names}
+
+
 @contextmanager
 def wakegate_for(
     runtime: Mapping[str, object],
     mode: str = "stop",
-    beside: Services | None = None,
+    beside: Tables | None = None,
     program: str = WAKEGATE,
 ) -> Iterator[Wakegate]:
     """`runtime` has the keys that say what runs the app."""
@@ -96,20 +123,26 @@ def wakegate_for_tcp(upstream: str, direct: bool) -> Iterator[Wakegate]:
 
 
 @contextmanager
-def wakegate_with(services: Services, folder: Path, program: str = WAKEGATE) -> Iterator[Wakegate]:
+def wakegate_with(
+    services: Tables, folder: Path, program: str = WAKEGATE, tables: Tables | None = None
+) -> Iterator[Wakegate]:
+    """`tables` are the file's others."""
     port, tls_port = free_port(), free_port()
     ports = {"http": f"{LOOPBACK}:{port}", "https": f"{LOOPBACK}:{tls_port}"}
-    file = folder / "wakegate.toml"
-    file.write_text(tomli_w.dumps({"gateway": ports, "services": services}))
-    command = [program, f"--state-dir={folder / 'state'}"]
-    with serving([*command, "run", f"--config={file}"], tls_port) as supervisor:
+    file, log = folder / "wakegate.toml", folder / "wakegate.log"
+    tables = tables or {}
+    edge = {**ports, **tables.get("gateway", {})}
+    file.write_text(tomli_w.dumps({**tables, "gateway": edge, "services": services}))
+    state = state_in(folder)
+    command = [program, f"--state-dir={state.path}"]
+    with serving([*command, "run", f"--config={file}"], tls_port, log) as supervisor:
         # policyd's children are left out: they are copies, and commands that soon end.
         policyd, gateway = sorted(
             supervisor.children(), key=lambda each: "gateway" in each.cmdline()
         )
         relays = [process.pid for process in (gateway, *gateway.children(recursive=True))]
         pids = [supervisor.pid, policyd.pid, *relays]
-        yield Wakegate(port, pids, relays, tls_port, command, file)
+        yield Wakegate(port, pids, relays, tls_port, command, file, state, log)
 
 
 def certificate_in(folder: Path) -> str:

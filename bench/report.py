@@ -35,6 +35,8 @@ class Panel:
     sides: dict[str, list[float]]
     sheet: str = ""
     """The file's name, if it is not the case's."""
+    cycles: list[int] = field(default_factory=list)
+    """If the samples make a curve, how many came before each."""
 
 
 @dataclass
@@ -61,6 +63,15 @@ def added(
     more, low, high = (f"{ms:+.{digits}f}" for ms in compare_medians(ours, theirs, operator.sub))
     spreads = spread(ours, "ms", digits), f"{baseline} {spread(theirs, 'ms', digits)}"
     return Row(measure, *spreads, f"{more} ms [{low}, {high}]")
+
+
+def costs_more(
+    measure: str, ours: Sequence[float], baseline: str, theirs: Sequence[float]
+) -> tuple[Row, float]:
+    """Two sides' microseconds, and by how many percent Wakegate's median is the greater."""
+    more, low, high = (100 * r - 100 for r in compare_medians(ours, theirs, operator.truediv))
+    spreads = spread(ours, "µs", 2), f"{baseline} {spread(theirs, 'µs', 2)}"
+    return Row(measure, *spreads, f"{more:+.1f}% [{low:+.1f}, {high:+.1f}]"), more
 
 
 def markdown(results: Mapping[str, Result], machine: Mapping[str, str], quick: bool) -> str:

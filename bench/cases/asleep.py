@@ -71,7 +71,7 @@ def _sample(calls: int) -> Sample:
         times = alternate(sides, calls)
         if (shown := wakegate.do("status")).count("asleep") < len(NAMES):
             raise Failure(f"not every service is asleep:\n{shown}")
-        root = psutil.Process(wakegate.pids[0])
+        root = psutil.Process(wakegate.supervisor_pid)
         pids = [process.pid for process in (root, *root.children(recursive=True))]
         return Sample(proportional_mib(pids), unshared_mib(pids), len(pids), times)
 

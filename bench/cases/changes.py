@@ -4,6 +4,7 @@ import itertools
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ import psutil
 
 from bench import proxies, steady
 from bench.apps import numbered
+from bench.callers import Caller, Exchange, Grpc, Http1, Http1Anew
 from bench.failure import Failure
 from bench.plan import Plan
 from bench.programs import PATIENCE_SECONDS, scratch
@@ -22,7 +24,7 @@ PROGRAMS = ()
 CHANGES = 50
 CYCLE = ("out", "deploy", "in", "reload", "out", "reload", "in", "deploy")
 COPIES = {"out": 3, "in": 1}
-PROTOCOLS = {"http": ("HTTP/1.1", steady.over_http), "grpc": ("gRPC", steady.over_grpc)}
+CALLERS: dict[str, Sequence[type[Caller]]] = {"http": [*7 * [Http1], Http1Anew], "grpc": 8 * [Grpc]}
 LEAST_REPLIES = 20
 """After a change, to show which copies serve."""
 
@@ -31,7 +33,7 @@ LEAST_REPLIES = 20
 class App:
     protocol: str
     record: Path
-    exchanges: list[steady.Exchange] = field(default_factory=list)
+    exchanges: list[Exchange] = field(default_factory=list)
     pids: set[int] = field(default_factory=set)
 
     @property
@@ -63,17 +65,17 @@ class Tally:
 def measure(plan: Plan) -> Result:
     changes = list(itertools.islice(itertools.cycle(CYCLE), 4 if plan.quick else CHANGES))
     with scratch() as folder:
-        apps = [App(protocol, folder / f"{protocol}.record") for protocol in PROTOCOLS]
+        apps = [App(protocol, folder / f"{protocol}.record") for protocol in CALLERS]
         with proxies.wakegate_with(_tables(apps, 0), folder) as wakegate, ExitStack() as loads:
             for app in apps:
-                load = steady.load(PROTOCOLS[app.protocol][1], wakegate.port, app.host)
-                app.exchanges = loads.enter_context(load)
+                callers = [kind(wakegate.port, app.host) for kind in CALLERS[app.protocol]]
+                app.exchanges = loads.enter_context(steady.load(callers))
                 _check_pool(app, "the start", copies=1, version=0)
             began = time.monotonic()
             _make(changes, wakegate, apps)
             ended = time.monotonic()
             time.sleep(0.5 if plan.quick else ended - began)
-        tallies = {PROTOCOLS[app.protocol][0]: _tally(app, began, ended) for app in apps}
+        tallies = {CALLERS[app.protocol][0].title: _tally(app, began, ended) for app in apps}
 
     faults = [f"{name}: {t.first_fault}." for name, t in tallies.items() if t.first_fault]
     if plan.quick and faults:  # It has no verdict to show them by.
@@ -84,7 +86,7 @@ def measure(plan: Plan) -> Result:
     return Result(rows, [" ".join([note, *faults])], dict(tallies))
 
 
-def _tables(apps: list[App], version: int) -> proxies.Services:
+def _tables(apps: list[App], version: int) -> proxies.Tables:
     return {app.protocol: app.table(version) for app in apps}
 
 
@@ -108,7 +110,7 @@ def _check_pool(app: App, change: str, copies: int, version: int) -> None:
     before, replies = app.pids, _next_replies(app, copies)
     app.pids = {reply.pid for reply in replies}
     kept = min(len(before), copies) if change in COPIES else 0
-    versions = {reply.version for reply in replies}
+    versions = {reply.label for reply in replies}
     if (len(app.pids), len(app.pids & before), versions) != (copies, kept, {str(version)}):
         raise Failure(
             f"{app.protocol}: after {change!r}, {copies} copies of version {version} should serve,"
@@ -118,7 +120,7 @@ def _check_pool(app: App, change: str, copies: int, version: int) -> None:
         raise Failure(f"{app.protocol}: after {change!r}, the removed copies {left} still run")
 
 
-def _next_replies(app: App, copies: int) -> list[steady.Exchange]:
+def _next_replies(app: App, copies: int) -> list[Exchange]:
     """Enough to have heard from so many copies, unless the patience runs out."""
     known, now = len(app.exchanges), time.monotonic()
     while True:
@@ -132,7 +134,7 @@ def _next_replies(app: App, copies: int) -> list[steady.Exchange]:
 def _tally(app: App, began: float, ended: float) -> Tally:
     seen = Counter(map(int, app.record.read_text().split()))
     failed = [
-        f"request {each.number} failed: {each.fault or 'the app has no record of it'}"
+        f"request {each.number} failed: {each.detail or 'the app has no record of it'}"
         for each in app.exchanges
         if each.fault or not seen[each.number]
     ]

@@ -87,7 +87,7 @@ def _iperf3(namespace: str, core: int, *flags: str) -> list[str]:
 
 def _through(load: str, direct: bool) -> Sample:
     with proxies.wakegate_for_tcp(f"{COPY_NET}.2:{COPY_PORT}", direct) as wakegate:
-        output_of([*wakegate.command, "wake", "app"])
+        wakegate.do("wake", "app")
         if direct:
             wait_for(lambda: " dnat " in output_of(["nft", "list", "ruleset"]), "the route")
         return _transfer(f"{CLIENT_NET}.1", wakegate.port, load, wakegate.relay_pids, wakegate.pids)

@@ -1,6 +1,5 @@
 """Whether a request costs more when there are many routes."""
 
-import operator
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -10,8 +9,8 @@ from bench.apps import fast
 from bench.counters import await_rest, cpu_seconds
 from bench.plan import Plan
 from bench.programs import scratch
-from bench.report import Panel, Result, Row, spread
-from bench.rounds import alternate, compare_medians
+from bench.report import Panel, Result, Row, costs_more
+from bench.rounds import alternate
 from bench.works import PAGES
 
 PROGRAMS = ("cc", "taskset")
@@ -53,10 +52,7 @@ def _loaded(hosts: int, sleepers: int) -> Iterator[Callable[[], float]]:
     """Gives a way to take the microseconds a request."""
     traffic = replace(PAGES, hosts=hosts)
     app = {"command": cores.on(cores.other(), fast.command()), "hosts": traffic.host_names()}
-    services = {"app": app | proxies.sleepy()} | {
-        f"other{number}": {"command": ["false"], "hosts": [f"{number}.test"], **proxies.sleepy()}
-        for number in range(sleepers)
-    }
+    services = {"app": app | proxies.sleepy(), **proxies.sleepers(sleepers)}
     with (
         scratch() as folder,
         proxies.wakegate_with(services, folder) as wakegate,
@@ -75,12 +71,7 @@ def _loaded(hosts: int, sleepers: int) -> Iterator[Callable[[], float]]:
 
 
 def _row(measure: str, ours: list[float], theirs: list[float]) -> Row:
-    more, low, high = (100 * r - 100 for r in compare_medians(ours, theirs, operator.truediv))
-    return Row(
-        measure,
-        wakegate=spread(ours, "µs", 2),
-        baseline=f"{FEW} routes {spread(theirs, 'µs', 2)}",
-        result=f"{more:+.1f}% [{low:+.1f}, {high:+.1f}]",
-        target=f"at most {MOST_ADDED_PERCENT}% more",
-        met=more <= MOST_ADDED_PERCENT,
+    row, more = costs_more(measure, ours, f"{FEW} routes", theirs)
+    return replace(
+        row, target=f"at most {MOST_ADDED_PERCENT}% more", met=more <= MOST_ADDED_PERCENT
     )

@@ -1,6 +1,5 @@
 """How soon the dashboard shows, and what it and a scrape each second cost wakes and requests."""
 
-import operator
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,8 +18,8 @@ from bench.counters import cpu_seconds
 from bench.failure import Failure
 from bench.plan import Plan
 from bench.programs import LOOPBACK, free_port
-from bench.report import Result, Row, added, spread
-from bench.rounds import alternate, compare_medians
+from bench.report import Result, Row, added, costs_more, spread
+from bench.rounds import alternate
 from bench.watchers import Watchers
 from bench.works import PAGES
 
@@ -61,7 +60,7 @@ def measure(plan: Plan) -> Result:
     size = Size(20, 1, 1, 1, 1, 0.3, plan.quick) if plan.quick else Size()
     app = wake.app_with(0 if plan.quick else wake.calibrate(trials=9))
     with _installation(app, size, size.visits) as (wakegate, watchers, visits):
-        cores.pin(_gateway(wakegate) + wakegate.pids[:2], cores.MEASURED)
+        _pin(wakegate)
         with cores.confined_to([cores.MEASURED]):
             wake.through(wakegate)
             sides = {"watched": _watched_wakes, "unwatched": _unwatched_wakes}
@@ -88,11 +87,7 @@ def measure(plan: Plan) -> Result:
 def _installation(
     app: Sequence[str], size: Size, visits: int
 ) -> Iterator[tuple[proxies.Wakegate, Watchers, list[Visit]]]:
-    sleeps = {"enabled": True, "no_background_work": True}
-    others = {
-        name: {"command": ["false"], "hosts": [f"{name}.test"], "stateless": True, "idle": sleeps}
-        for name in (f"other{number}" for number in range(1, size.services))
-    }
+    others = proxies.sleepers(size.services - 1)
     with proxies.wakegate_for({"command": app}, beside=others) as wakegate:
         ports = free_port(), free_port()
         api, gateway = ({"metrics": f"{LOOPBACK}:{port}"} for port in ports)
@@ -108,6 +103,10 @@ def _gateway(wakegate: proxies.Wakegate) -> list[int]:
     """With the metrics' process, which came later."""
     supervisor = psutil.Process(wakegate.relay_pids[0])
     return [each.pid for each in (supervisor, *supervisor.children(recursive=True))]
+
+
+def _pin(wakegate: proxies.Wakegate) -> None:
+    cores.pin([wakegate.supervisor_pid, wakegate.policyd_pid, *_gateway(wakegate)], cores.MEASURED)
 
 
 def _overhead(wakegate: proxies.Wakegate) -> float:
@@ -150,7 +149,7 @@ def _wake_rows(watched: list[Wakes], unwatched: list[Wakes]) -> list[Row]:
 def _costs(app: Sequence[str], size: Size) -> dict[str, list[Cost]]:
     with _installation(app, size, visits=1) as (wakegate, watchers, _):
         client.get(wakegate.port, "/")
-        cores.pin(_gateway(wakegate) + wakegate.pids[:2], cores.MEASURED)
+        _pin(wakegate)
 
         def watched() -> Cost:
             with watchers.dashboard(), watchers.scrapes():
@@ -166,7 +165,7 @@ def _costs(app: Sequence[str], size: Size) -> dict[str, list[Cost]]:
 
 def _cost(wakegate: proxies.Wakegate, size: Size) -> tuple[Cost, int]:
     """And the number of requests."""
-    groups = _gateway(wakegate), wakegate.pids[1:2]
+    groups = _gateway(wakegate), [wakegate.policyd_pid]
     with load.towards(wakegate.port, PAGES) as run:
         run.flat_out(size.load_seconds / 3)
         before = [cpu_seconds(pids) for pids in groups]
@@ -191,9 +190,7 @@ def _logged_cost(wakegate: proxies.Wakegate, size: Size) -> Cost:
 def _cost_rows(costs: dict[str, list[Cost]]) -> list[Row]:
     def compared(measure: str, side: str) -> tuple[Row, float]:
         ours, theirs = ([c.microseconds_a_request for c in costs[s]] for s in (side, "unwatched"))
-        more, low, high = (100 * r - 100 for r in compare_medians(ours, theirs, operator.truediv))
-        spreads = spread(ours, "µs", 2), f"unwatched {spread(theirs, 'µs', 2)}"
-        return Row(measure, *spreads, f"{more:+.1f}% [{low:+.1f}, {high:+.1f}]"), more
+        return costs_more(measure, ours, "unwatched", theirs)
 
     watched, more = compared("**The gateway's CPU a request**, watched", "watched")
     watched.target, watched.met = f"under {MOST_ADDED_PERCENT}% more", more < MOST_ADDED_PERCENT

@@ -1,4 +1,4 @@
-"""The programs in C: the load, the app and the bare relay. Each is compiled when first needed."""
+"""The programs in C: the load, two apps and the bare relay. Each is compiled when first needed."""
 
 import os
 from functools import cache
@@ -7,10 +7,11 @@ from pathlib import Path
 from bench.programs import BUILT, output_of
 
 _HERE = Path(__file__).parent
-_LIBRARIES = ["-lnghttp2", "-lssl", "-lcrypto", "-lm"]
+_LIBRARIES = ["-lnghttp2", "-lssl", "-lcrypto", "-lm", "-pthread"]
 _SOURCES = {
     "load": ["load.c", "load_http1.c", "load_http2.c", "link.c"],
     "app": ["app.c", "app_http2.c", "link.c"],
+    "recorder": ["recorder.c", "recorder_http2.c"],
     "relay": ["relay.c"],
 }
 
