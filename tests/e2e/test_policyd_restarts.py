@@ -21,12 +21,11 @@ from tests.e2e.lives import (
     act,
     assert_copies_took_turns,
     crash,
-    frozen,
     phases,
     port_of_copy,
     stranger_on,
 )
-from tests.support.processes import alive
+from tests.support.processes import alive, frozen
 from tests.support.waiting import until
 
 
