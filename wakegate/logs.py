@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from wakegate import journald
 from wakegate.failures import BadInput, Failure
-from wakegate.log_arguments import FORMAT_VARIABLE, FORMATS
+from wakegate.log_format import FORMAT_VARIABLE, FORMATS
 from wakegate.outlet import unblocked
 from wakegate.terminal import printable
 

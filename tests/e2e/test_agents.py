@@ -31,7 +31,7 @@ from tests.support.needs import lacking
 from tests.support.service import CLIENT_SECONDS
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
-from wakegate.project_arguments import GRANTS
+from wakegate.arguments.access import GRANTS
 
 LOOKS = {"project.scaling.get", "action.get", "action.list", "action.cancel"}
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from wakegate import arguments
+from wakegate.arguments.verbs import build
 
 ROOT = Path(__file__).parents[2]
-VERBS = "demo run gateway policyd check status why logs wake sleep stop start restart hold reload"
-VERBS += " scaling scale apply deploy cancel activity retire token"
+VERBS = list(build()[1])
 
 
 def test_the_version_is_that_of_the_package(wakegate):
@@ -15,7 +15,7 @@ def test_the_version_is_that_of_the_package(wakegate):
     assert wakegate.cli("--version").stdout == f"wakegate {project['version']}\n"
 
 
-@pytest.mark.parametrize("verb", VERBS.split())
+@pytest.mark.parametrize("verb", VERBS)
 def test_every_verb_has_help_and_a_place_in_the_manual(verb, capsys):
     with pytest.raises(SystemExit, match="0"):
         arguments.parse([verb, "--help"])
@@ -30,7 +30,7 @@ def test_the_help_of_idle_says_what_it_stands_for(wakegate):
 
 def test_no_verb_lists_the_verbs(wakegate):
     done = wakegate.cli(code=2)
-    assert all(f"  {verb} " in done.stdout for verb in VERBS.split())
+    assert all(f"  {verb} " in done.stdout for verb in VERBS)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,12 @@ def test_no_verb_lists_the_verbs(wakegate):
 )
 def test_the_state_folder_may_be_named_before_or_after_the_verb(words):
     assert arguments.parse(words).state_dir == Path("there")
+
+
+@pytest.mark.parametrize("words", ["--all --json", "--all --json list", "list --all --json"])
+def test_a_flag_counts_before_an_action_or_after_it(words):
+    options = arguments.parse(["approvals", *words.split()])
+    assert (options.action, options.all, options.json) == ("list", True, True)
 
 
 def test_a_command_is_taken_word_for_word():
@@ -48,7 +54,11 @@ def test_a_command_is_taken_word_for_word():
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        (["stauts"], "'stauts'"),
+        (["stauts"], "unknown command 'stauts'; did you mean status?"),
+        (["token", "ls"], "unknown command 'ls'; allowed create, list, revoke"),
+        (["token", "create", "ci", "--role", "OWNER"], "--role 'OWNER'; did you mean owner?"),
+        (["status", "\N{EM DASH}json"], "has a long dash"),
+        (["hold", "app", "\N{EN DASH}", "true"], "has a long dash"),
         (["why"], "NAME"),
         (["why", "a/logs"], "'a/logs' cannot be the name of a service"),
         (["status", ""], "'' cannot be the name of a service"),
@@ -62,7 +72,7 @@ def test_a_command_is_taken_word_for_word():
         (["hold", "app", "true"], "put -- before the command"),
         (["check", "x.conf"], "unexpected 'x.conf'; put -c before the file"),
         (["run", "x.toml"], "put -c before the file"),
-        (["run", "--port=http"], "--port: invalid int value: 'http'"),
+        (["run", "--port=http"], "--port: found 'http'; allowed a whole number"),
         (["run"], "there is no wakegate.toml here"),
         (["run", "--tcp"], "--listen ADDR and --idle TIME and a command after --"),
         (["run", "--listen=127.0.0.1:1", "--", "true"], "also give --idle TIME"),

@@ -10,12 +10,12 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from wakegate.arguments.fleet import slot_count
 from wakegate.client import Client, Document
 from wakegate.endpoints import Remote
 from wakegate.failures import BadInput, Failure, Invalid, Unauthorized
 from wakegate.fleet import engine, use
 from wakegate.fleet.membership import Membership, Record
-from wakegate.fleet_arguments import slot_count
 from wakegate.state import StateFolder
 from wakegate.terminal import complain, printable
 

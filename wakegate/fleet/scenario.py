@@ -18,8 +18,8 @@ from policyd.settings.fleet_environment import with_environment
 from policyd.settings.lines import key_lines
 from policyd.settings.values import DAY, Duration
 from wakegate.arguments import DEFAULT_FILE
+from wakegate.arguments.fleet import FAULTS
 from wakegate.failures import BadFile, BadInput
-from wakegate.fleet_arguments import FAULTS
 
 KEYS = (
     *("floor", "max", "headroom_min", "slots_per_host", "idle_timeout", "hard_idle_timeout"),

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from wakegate.arguments.fleet import MAX_SLOTS
 from wakegate.failures import Failure
-from wakegate.fleet_arguments import MAX_SLOTS
 
 COMMAND_SECONDS = 10
 MAX_OUTPUT_BYTES = 200

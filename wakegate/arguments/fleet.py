@@ -1,12 +1,12 @@
 """The actions and flags of `wakegate fleet`."""
 
-from argparse import SUPPRESS, ArgumentParser
-from collections.abc import Callable
+from argparse import ArgumentParser
 
-from wakegate.project_arguments import between, filled, path
+from wakegate.arguments.parser import Menu
+from wakegate.arguments.shared import as_json, last, state_dir
+from wakegate.arguments.values import between, filled, path
 
 MAX_SLOTS = 100_000
-MAX_HISTORY = 200
 FAULTS = {
     "refusals": "orders that the provider refuses",
     "lost-replies": "calls whose reply is lost",
@@ -17,30 +17,16 @@ FAULTS = {
 }
 
 slot_count = between(0, MAX_SLOTS)
-_Part = Callable[[ArgumentParser], None]
 
 
-def fleet(parser: ArgumentParser, as_json: _Part, state_dir: _Part) -> None:
+def fleet(parser: ArgumentParser) -> None:
     as_json(parser)
-    text = "how many of the last decisions to print (default: %(default)s)"
-    count = between(0, MAX_HISTORY)
-    parser.add_argument("-n", "--lines", metavar="N", type=count, default=10, help=text)
-    actions = parser.add_subparsers(dest="action", metavar="[invite|forget|join|simulate]")
-
-    def action(name: str, summary: str, *parts: _Part) -> None:
-        added = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for part in parts:
-            part(added)
-
-    action("invite", "Print a token with which one host can join", _invite, _json, state_dir)
-    action("forget", "Drop a host from the fleet, and leave its machine", _id, _json, state_dir)
-    action("join", "Join a fleet, and report to it until dismissed", _join, state_dir)
-    action("simulate", "Compare settings by cost and waiting, on a trace", _simulate, _json)
-
-
-def _json(parser: ArgumentParser) -> None:
-    """With no default, which would undo a --json before the action."""
-    parser.add_argument("--json", action="store_true", default=SUPPRESS, help="print JSON")
+    last(parser, "decisions", default=10, most=200)
+    add = Menu(parser, metavar="[invite|forget|join|simulate]").add
+    add("invite", "Print a token with which one host can join", _invite, as_json, state_dir)
+    add("forget", "Drop a host from the fleet, and leave its machine", _id, as_json, state_dir)
+    add("join", "Join a fleet, and report to it until dismissed", _join, state_dir)
+    add("simulate", "Compare settings by cost and waiting, on a trace", _simulate, as_json)
 
 
 def _id(parser: ArgumentParser) -> None:
