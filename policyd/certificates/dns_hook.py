@@ -9,8 +9,8 @@ from subprocess import DEVNULL
 
 import trio
 
-from policyd.certificates.child import child
 from policyd.certificates.messages import OrderFailed
+from policyd.child import child
 from policyd.output import LAST_LINE_BYTES, last_line
 from policyd.settings import AcmeSettings
 

@@ -10,11 +10,11 @@ import trio
 
 from policyd.bell import Bell
 from policyd.certificates import dns_hook
-from policyd.certificates.child import child
 from policyd.certificates.messages import Failed, Issued, Order, OrderFailed, Proofs, Reply
 from policyd.certificates.pem import BadPem, Certificate, parse_certificate
 from policyd.certificates.renewal import Subject
 from policyd.certificates.vault import Vault
+from policyd.child import child
 from policyd.gateways.roster import Roster
 from policyd.settings import Settings
 
@@ -44,11 +44,8 @@ class Issuer:
         try:
             async with self._turn(set(subject.names)):
                 issued = await self._order(subject)
-            pem, sources = (
-                (issued.chain.encode(), issued.private.encode()),
-                ("the reply", "our key"),
-            )
-            return await trio.to_thread.run_sync(parse_certificate, *pem, *sources)
+            pem = issued.chain.encode(), issued.private.encode()
+            return await trio.to_thread.run_sync(parse_certificate, *pem, "the reply", "our key")
         except (OSError, BadPem, msgspec.DecodeError, trio.BrokenResourceError) as error:
             raise OrderFailed(str(error)) from None
 

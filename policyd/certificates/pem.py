@@ -66,6 +66,17 @@ def new_private_key() -> str:
     return ec.generate_private_key(ec.SECP256R1()).private_bytes(*form).decode()
 
 
+def is_private_key(text: bytes) -> bool:
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    try:
+        load_pem_private_key(text, None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return False
+    return True
+
+
 def read_certificate(cert: Path, key: Path) -> Certificate:
     return parse_certificate(_read(cert, "cert"), _read(key, "key"), str(cert), str(key))
 
@@ -138,9 +149,14 @@ def _read(path: Path, part: Part) -> bytes:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
             raise BadPem(part, f"{path} is not a regular file of at most 1 MiB")
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise BadPem(part, f"cannot read {path}: {error.strerror}") from None
+    if b"\0" in content and b"-----BEGIN" not in content:
+        raise BadPem(
+            part, f"{path} is not PEM text, but perhaps UTF-16 or DER; save it as PEM in UTF-8"
+        )
+    return content
 
 
 def _load_as_a_gateway_would(key: Key) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,8 +9,15 @@ from pathlib import Path
 
 import msgspec
 
-from policyd.certificates.pem import BadPem, Certificate, new_private_key, read_certificate
+from policyd.certificates.pem import (
+    BadPem,
+    Certificate,
+    is_private_key,
+    new_private_key,
+    read_certificate,
+)
 from policyd.certificates.renewal import Pause, Subject
+from policyd.files import replace_file
 
 UNUSED_SECONDS = 100 * 86400
 """How long an issued certificate is kept in case its names come back."""
@@ -32,6 +38,9 @@ class Vault:
     def account_key(self, directory: str) -> str:
         """Raises OSError: an account whose key was not stored would be made again and again."""
         path = self._folder / f"account-{_digest(directory)}.pem"
+        if path.exists() and not is_private_key(path.read_bytes()):
+            aside = path.replace(path.with_suffix(".damaged"))
+            log.error("%s is damaged, so a new account is opened; it is now %s", path, aside.name)
         if not path.exists():
             self._write(path, new_private_key().encode())
         return path.read_text(encoding="latin-1")
@@ -69,14 +78,8 @@ class Vault:
             log.error("cannot write %s: %s", path, error.strerror)
 
     def _write(self, path: Path, content: bytes) -> None:
-        """A crash leaves the old content or the new, and nobody else may read either."""
         self._folder.mkdir(0o700, exist_ok=True)
-        draft = path.with_suffix(".draft")
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file)
-        draft.replace(path)
+        replace_file(path, content)
 
 
 def _digest(*words: str) -> str:

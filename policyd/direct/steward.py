@@ -10,6 +10,7 @@ from policyd.direct.interface import Passage
 from policyd.direct.plan import Lane, Planner
 from policyd.direct.ruleset import ruleset
 from policyd.direct.table import Table
+from policyd.files import replace_file
 from protocols.address import Address
 
 _BLOCKED = (
@@ -79,8 +80,6 @@ class Steward:
 
     def _note(self, trace: Trace) -> None:
         if trace != self.trace:
-            # No fsync: the table does not outlast the machine either.
-            draft = self._file.with_suffix(".draft")
-            draft.write_bytes(msgspec.json.encode(trace))
-            draft.replace(self._file)
+            # The table does not outlast the machine either.
+            replace_file(self._file, msgspec.json.encode(trace), durable=False)
             self.trace = trace

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from policyd.direct.machine import Machine
 from policyd.direct.namespace import Namespace, Network, our_addresses
+from policyd.runtimes.connect import source_for
 from protocols.address import Address
 
 TRIAL_SECONDS = 1
@@ -59,7 +60,7 @@ def way_to(target: Address) -> Way:
         if str(ip) in (ours := our_addresses()):
             _check_untranslated(target)
             return Way(target, None)
-        return Way(target, ours.get(_source_for(target), "all"), home_of(target))
+        return Way(target, ours.get(source_for(target.host), "all"), home_of(target))
     except ValueError:
         raise NoWay(f"{target.host!r} is no IP address") from None
     except OSError as error:
@@ -77,15 +78,8 @@ def home_of(target: Address) -> Namespace | None:
 def _replies_to_us(home: Namespace, target: Address) -> bool:
     with suppress(OSError):
         routes = home.routes(ip_address(target.host).version)
-        return {hop for to, hop in routes if not to.prefixlen} == {_source_for(target)}
+        return {hop for to, hop in routes if not to.prefixlen} == {source_for(target.host)}
     return False
-
-
-def _source_for(target: Address) -> str:
-    family = socket.AF_INET6 if ":" in target.host else socket.AF_INET
-    with socket.socket(family, socket.SOCK_DGRAM) as trial:
-        trial.connect(target)  # Sends nothing.
-        return str(trial.getsockname()[0])
 
 
 def _check_untranslated(target: Address) -> None:

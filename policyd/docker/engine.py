@@ -106,6 +106,15 @@ class Engine:
         with await self.send("POST", path, query, body, patience=patience) as exchange:
             return await exchange.body()
 
+    async def delete(self, path: str, **query: object) -> None:
+        """What has gone already is no error."""
+        try:
+            with await self.send("DELETE", path, query) as exchange:
+                await exchange.body()
+        except Refused as error:
+            if error.status != 404:
+                raise
+
     async def send(
         self,
         method: str,

@@ -65,6 +65,6 @@ async def exchange(
                     patience.cancel()
     if fields and body_seconds < math.inf:
         return fields, reply
-    if what.startswith("GET") and failure == "was reset":
+    if headers[":method"] == "GET" and failure == "was reset":
         failure += '; if the app speaks only gRPC, set protocol = "grpc"'
     raise NotReady(f"{what} {failure}")

@@ -91,6 +91,14 @@ async def first_to_accept(address: Address) -> Address:
     raise NotReady(f"cannot connect to {address}: connection reset")
 
 
+def source_for(ip: str) -> str:
+    """Our own address on the way there. It asks the routing table, and raises OSError."""
+    family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as question:
+        question.connect((ip, 1))  # This sends nothing.
+        return str(question.getsockname()[0])
+
+
 def _cause(error: BaseException) -> str:
     """trio reports its attempts as a group, behind an error of its own."""
     if isinstance(error.__cause__, BaseExceptionGroup):

@@ -10,6 +10,22 @@ Send = Callable[[bytes], Awaitable[None]]
 log = logging.getLogger(__name__)
 
 
+class Tail:
+    """The end of a stream, however its reading has ended. `add` is a Send."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self.text = b""
+        self._most_bytes = most_bytes
+
+    async def add(self, chunk: bytes) -> None:
+        self.text = (self.text + chunk)[-self._most_bytes :]
+
+
+def excuse(cause: object) -> bytes:
+    """The line that stands in place of output."""
+    return f"wakegate: no output can be read: {cause}\n".encode()
+
+
 async def gathered(
     nursery: trio.Nursery, feed: Callable[[Send], Awaitable[None]]
 ) -> AsyncGenerator[bytes, None]:

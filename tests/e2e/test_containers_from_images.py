@@ -1,13 +1,13 @@
 """An image is pulled before any wake, from a private registry, and stays the one that it was."""
 
 import json
-import socket
 from base64 import b64encode
 
 import pytest
 
 from tests.e2e.containers import add, on_both, on_docker, serves, until_why
 from tests.support.needs import require
+from tests.support.ports import accepts
 from tests.support.waiting import until
 
 REGISTRY = "localhost:5000"
@@ -44,19 +44,14 @@ def registry(wakegate, host, engine):
             engine.request("DELETE", f"/images/{IMAGE}?force=1")
 
 
-def accepts(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
 def containers(engine):
     return engine.get("/containers/json?all=1")
 
 
-def publish(engine, login, page):
+def publish(engine, login, page, *changes):
     """Leaves it in the registry only."""
     engine.cli("run", "--name=draft", "web:1", "sh", "-c", f"echo {page} >/www/index.html")
-    engine.cli("commit", '--change=CMD ["/serve"]', "draft", IMAGE)
+    engine.cli("commit", '--change=CMD ["/serve"]', *changes, "draft", IMAGE)
     engine.cli("rm", "draft")
     engine.cli("push", IMAGE, env={"DOCKER_CONFIG": str(login)})
     engine.cli("rmi", IMAGE)
@@ -101,6 +96,44 @@ def test_a_deploy_pulls_a_moved_tag_and_takes_no_stale_image(kind, wakegate, eng
     wakegate.cli("deploy", "app", "--image", "localhost/homemade:1")
     assert serves(app) and "pulling localhost/homemade" not in wakegate.log()
     engine.cli("rmi", "localhost/homemade:1")
+
+
+@on_both
+def test_what_only_previews_could_use_goes_with_the_last_of_them(kind, wakegate, engine, registry):
+    publish(engine, registry, "branch", "--change=VOLUME /scratch")
+    previews = {"host": "{name}.blog.test", "port": 8080, "volumes": "preview-{name}:/data"}
+    wakegate.add("blog", previews=previews)
+    wakegate.env["DOCKER_CONFIG"] = str(registry)
+    wakegate.run()
+    images = {"first": IMAGE, "second": IMAGE, "homemade": "localhost/homemade:1"}
+    engine.cli("tag", "web:1", images["homemade"])
+    for name, image in images.items():
+        wakegate.cli("preview", "up", "blog", name, "--image", image)
+
+    def take_down(name):
+        wakegate.cli("preview", "down", "blog", name)
+        until(lambda: f"blog.{name}/" not in (wakegate.state / "images.json").read_text())
+        return engine.request("GET", f"/images/{images[name]}/json")[0]
+
+    assert len(engine.get("/volumes")["Volumes"]) == 5
+    assert [take_down(name) for name in images] == [200, 404, 200]
+    assert {each["Name"] for each in engine.get("/volumes")["Volumes"]} == {
+        f"preview-{name}" for name in images
+    }
+    engine.cli("rmi", images["homemade"])
+
+
+@on_docker
+def test_the_image_and_the_unnamed_volumes_of_a_service_outlast_it(wakegate, engine, registry):
+    publish(engine, registry, "live", "--change=VOLUME /data")
+    app = add(wakegate, image=IMAGE, idle=False)
+    wakegate.env["DOCKER_CONFIG"] = str(registry)
+    wakegate.run()
+    app.until("awake")
+    wakegate.cli("retire", "app")
+    until(lambda: "app/" not in (wakegate.state / "images.json").read_text())
+    assert not containers(engine) and len(engine.get("/volumes")["Volumes"]) == 1
+    assert engine.get(f"/images/{IMAGE}/json")
 
 
 @on_docker

@@ -155,6 +155,21 @@ def test_what_the_swarm_and_its_operator_do_is_followed(wakegate, swarm):
     until(lambda: app.request().status == 200)
 
 
+def test_a_stopped_service_gets_no_task_from_us_and_leaves_those_of_others_alone(wakegate, swarm):
+    swarm.create("blog")
+    app = add(wakegate, swarm_service="blog", **POOLED)
+    wakegate.run()
+    wakegate.cli("wake", "app")
+    wakegate.cli("stop", "app")
+    wakegate.cli("scale", "app", "--copies", 2)
+    assert swarm.replicas("blog") == 0
+    swarm.scale("blog", 1)
+    (theirs,) = until(lambda: swarm.running("blog"))
+    assert app.request().status == 503
+    wakegate.cli("start", "app")
+    assert theirs in until_pool_is_whole(app, swarm, 2)
+
+
 def test_requests_outlast_a_wait_for_a_node_a_restart_and_a_deploy(wakegate, swarm, meanwhile):
     swarm.create("blog", "--constraint=node.labels.disk==ssd")
     app = add(wakegate, swarm_service="blog")

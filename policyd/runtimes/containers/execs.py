@@ -96,8 +96,8 @@ class Execs:
 
     async def _carry_out(self, made: str) -> tuple[int, str]:
         path = f"/exec/{made}/start"
-        with await self._engine.send("POST", path, body={}, patience=LONGEST_SECONDS) as exchange:
-            line = await Printed(exchange, framed=True).last_line()
+        exchange = await self._engine.send("POST", path, body={}, patience=LONGEST_SECONDS)
+        line = await Printed(exchange, framed=True).last_line()
         while (found := await self._inspect(made)) and found.running:
             await trio.sleep(EXIT_PAUSE_SECONDS)
         if not found or found.exit_code is None:

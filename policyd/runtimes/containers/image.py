@@ -119,7 +119,7 @@ class ImageRuntime(EngineRuntime):
             return found
         if found:
             await self._keepsakes.keep(name, found)
-            await remove(engine, found.id)
+            await remove(engine, name, found.id)
         more = {labels.RECIPE_LABEL: summary, SIZE_LABEL: digest(service.size)}
         try:
             return await self._create(name, service, own_name, body, more)

@@ -72,6 +72,4 @@ class ContainerJob:
 
     async def _remove(self, container: Container) -> None:
         await self._keepsakes.keep(self._service, container)
-        path, query = f"/containers/{container.id}", {"force": 1, "v": 1}  # Only unnamed volumes.
-        with await self._engine.send("DELETE", path, query) as exchange:
-            await exchange.body()
+        await self._engine.delete(f"/containers/{container.id}", force=1, v=1)  # Unnamed volumes.

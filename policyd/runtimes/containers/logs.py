@@ -9,7 +9,7 @@ import trio
 from policyd.docker import EXISTENCE, Container, Engine
 from policyd.runtimes.containers.output import Printed, read
 from policyd.runtimes.interface import StartFailed, Unavailable
-from policyd.runtimes.streams import Send, pass_on
+from policyd.runtimes.streams import Send, excuse, pass_on
 
 QUIET_SECONDS = 1
 
@@ -29,7 +29,7 @@ async def of_every(
         for name in await names():
             await pass_on(logs(engine, name, lines, False, began), send)
     except (Unavailable, StartFailed) as error:
-        await send(_excuse(error))
+        await send(excuse(error))
     if (after := await trio.to_thread.run_sync(kept)) != before:  # One was removed meanwhile.
         await send(after.removeprefix(before))
     if follow:
@@ -76,7 +76,7 @@ async def logs(
         except Unavailable as error:
             if str(error) != trouble:
                 trouble = str(error)
-                yield _excuse(error)
+                yield excuse(error)
         if not follow:
             return
         await trio.sleep(QUIET_SECONDS)
@@ -141,10 +141,6 @@ class _Reader:
             await trio.sleep(QUIET_SECONDS)
         else:
             self._since, self._sent, self._read_out = ended, 0, _run(container)
-
-
-def _excuse(error: Exception) -> bytes:
-    return f"wakegate: no output can be read: {error}\n".encode()
 
 
 def _run(container: Container) -> tuple[str, str]:

@@ -15,6 +15,7 @@ from policyd.output import LAST_LINE_BYTES, MAX_READ_BYTES, Output, last_line
 from policyd.runtimes.containers.labels import tenure_of
 from policyd.runtimes.containers.pins import Pins
 from policyd.runtimes.interface import Unavailable
+from policyd.runtimes.streams import Send, Tail
 
 HEADER_BYTES = 8
 STREAMS = (b"\0\0\0\0", b"\1\0\0\0", b"\2\0\0\0")
@@ -42,11 +43,16 @@ class Printed:
                 return text
         return b""
 
+    async def pass_on(self, send: Send) -> None:
+        """All the rest, after which the exchange is closed."""
+        with self.exchange:
+            while text := await self.chunk():
+                await send(text)
+
     async def last_line(self) -> str:
-        tail = b""
-        while text := await self.chunk():
-            tail = (tail + text)[-LAST_LINE_BYTES:]
-        return last_line(tail)
+        tail = Tail(LAST_LINE_BYTES)
+        await self.pass_on(tail.add)
+        return last_line(tail.text)
 
     def _unframe(self, data: memoryview) -> bytes:
         text = bytearray()
@@ -76,26 +82,26 @@ class Keepsakes:
 
     async def keep(self, service: str, container: Container) -> None:
         """Raises Unavailable."""
-        text = b""
+        tail = Tail(MAX_READ_BYTES)
         with suppress(Refused):
             printed = await read(self._engine, container, tail=KEPT_LINES)
-            with printed.exchange:
-                while chunk := await printed.chunk():
-                    text = (text + chunk)[-MAX_READ_BYTES:]
+            await printed.pass_on(tail.add)
         if tenure_of(container.labels) != self._pins.tenure(service):
             return  # Its service is gone, and the file may be another's by now.
-        if text and container.id not in self._kept:  # A removal may take several attempts.
+        if tail.text and container.id not in self._kept:  # A removal may take several attempts.
             self._kept.append(container.id)
-            try:
-                await self._append(service, text.removesuffix(b"\n") + b"\n")
-            except OSError as error:
-                log.warning("%s: cannot keep the output of %s: %s", service, container.name, error)
+            await append(self._output, service, tail.text)
 
-    async def _append(self, service: str, text: bytes) -> None:
-        writer = self._output.open(service)
-        os.write(writer.fd, text)
+
+async def append(output: Output, service: str, text: bytes) -> None:
+    """Adds what an engine is about to delete to the service's own file."""
+    try:
+        writer = output.open(service)
+        os.write(writer.fd, text.removesuffix(b"\n") + b"\n")
         await writer.bound()
         await writer.close()
+    except OSError as error:
+        log.warning("%s: cannot keep the output of its earlier copies: %s", service, error)
 
 
 async def read(engine: Engine, container: Container, **extent: object) -> Printed:
@@ -108,8 +114,7 @@ async def read(engine: Engine, container: Container, **extent: object) -> Printe
 async def last_words(engine: Engine, container: Container, since: float) -> str:
     with trio.move_on_after(LAST_WORDS_SECONDS), suppress(Unavailable):
         printed = await read(engine, container, tail=LAST_LINES, since=f"{since:.6f}")
-        with printed.exchange:
-            return await printed.last_line()
+        return await printed.last_line()
     return ""
 
 

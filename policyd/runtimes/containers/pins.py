@@ -1,36 +1,21 @@
-"""The exact image of each definition, kept in a file of the state folder."""
+"""The exact image of each definition."""
 
-import os
 import secrets
 from collections.abc import Callable, Set
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
 import trio
 
 from policyd.runtimes.containers.labels import service_of
-from policyd.runtimes.interface import StartFailed
-
-
-class Pin(msgspec.Struct, gc=False):
-    id: str
-    digest: str | None
-    """A name by which a registry gives the same image again."""
-    deploy: str = ""
-
-
-class _Contents(msgspec.Struct):
-    installation: str
-    pins: dict[str, Pin]
-    tenures: dict[str, str] = {}
+from policyd.runtimes.containers.pin_file import Contents, Pin, PinFile
 
 
 class Pins:
     """A pin is written before its containers are made, and dropped after they are removed."""
 
     def __init__(self, file: Path) -> None:
-        self._file = file
+        self._file = PinFile(file)
         self._writing = trio.Lock()
         self._saved_tenures: dict[str, str] = {}
         self._unsaved: dict[str, Pin] = {}
@@ -55,6 +40,15 @@ class Pins:
         """From another definition of that deploy. The write that drops the one keeps the other."""
         if not self.get(definition) and (pin := self.of_deploy(service_of(definition), deploy)):
             self._add({definition: pin})
+
+    def is_disposable(self, image: str) -> bool:
+        return any(pin.disposable and pin.id == image for pin in self._every().values())
+
+    def disposable_with(self, definitions: Set[str]) -> set[str]:
+        """The images that were pulled for previews, and that only these definitions have."""
+        pins = self._every()
+        theirs = {pins[key].id for key in definitions & pins.keys() if pins[key].disposable}
+        return theirs - {pin.id for key, pin in pins.items() if key not in definitions}
 
     def tenure(self, name: str) -> str:
         """Tells a service's containers from those left by an earlier one of its name."""
@@ -94,6 +88,9 @@ class Pins:
                 await self._save({key: pins[key] for key in pins if key not in dropped})
                 self._remove(dropped)
 
+    def _every(self) -> dict[str, Pin]:
+        return self._contents.pins | self._unsaved
+
     def _add(self, pins: dict[str, Pin]) -> None:
         for definition in pins:
             self._by_service.setdefault(service_of(definition), {})[definition] = None
@@ -114,27 +111,10 @@ class Pins:
         return index
 
     @cached_property
-    def _contents(self) -> _Contents:
-        try:
-            return msgspec.json.decode(self._file.read_bytes(), type=_Contents)
-        except FileNotFoundError:
-            return _Contents(secrets.token_hex(8), {})
-        except (OSError, msgspec.DecodeError) as error:
-            raise StartFailed(f"cannot read {self._file}: {error}") from None
+    def _contents(self) -> Contents:
+        return self._file.read()
 
     async def _save(self, pins: dict[str, Pin]) -> None:
         tenures = self._contents.tenures
-        text = msgspec.json.encode(_Contents(self.installation, pins, tenures))
-        try:
-            await trio.to_thread.run_sync(self._write, text)
-        except OSError as error:
-            raise StartFailed(f"cannot write {self._file}: {error.strerror}") from None
+        await self._file.write(Contents(self.installation, pins, tenures))
         self._saved_tenures = tenures
-
-    def _write(self, text: bytes) -> None:
-        draft = self._file.with_suffix(".new")
-        with draft.open("wb") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file)
-        draft.replace(self._file)

@@ -1,4 +1,4 @@
-"""Removing the containers and pins that no release needs any more."""
+"""Removing the containers and pins that no release needs any more, and the previews' images."""
 
 import logging
 from collections.abc import Sequence, Set
@@ -7,7 +7,7 @@ from contextlib import suppress
 import trio
 
 from policyd.docker import Engine, Refused
-from policyd.runtimes.containers.labels import Made, definition_of, made_by, service_of
+from policyd.runtimes.containers.labels import Made, definition_of, is_preview, made_by, service_of
 from policyd.runtimes.containers.output import Keepsakes
 from policyd.runtimes.containers.pins import Pins
 from policyd.runtimes.interface import StartFailed, Unavailable
@@ -39,7 +39,7 @@ class Sweeper:
         own, definition = self._copies.setdefault(name, {}), definition_of(name, service)
         own[definition] = max(service.copies, own.get(definition, 0))
         # A preview's image changes only with a deploy: its tag may since mean one that failed.
-        if service.deploy and "." in name:
+        if service.deploy and is_preview(name):
             with suppress(StartFailed):  # Preparing it tells of that.
                 self._pins.carry_over(definition, service.deploy)
 
@@ -91,11 +91,19 @@ class Sweeper:
             if not found.state.alive:  # Were it to stop just now, its output would go unkept.
                 with suppress(Refused):
                     await self._keepsakes.keep(each.service, found)
-                    await remove(self._engine, each.id)
+                    await remove(self._engine, each.service, each.id)
                     continue
             lingering.add(each.definition)
+        await self._remove_images(loose - lingering)
         await self._pins.drop(loose - lingering, unless=self._spared)
         return lingering
+
+    async def _remove_images(self, definitions: Set[str]) -> None:
+        """With no force, the engine spares one that has a container, or a second name."""
+        needless = {key for key in definitions if not self._spared(key)}
+        for image in self._pins.disposable_with(needless):
+            with suppress(Refused):
+                await self._engine.delete(f"/images/{image}", noprune=1)
 
     async def _made(self, definitions: Set[str] | None) -> list[Made]:
         engine, installation = self._engine, self._pins.installation
@@ -111,7 +119,9 @@ class Sweeper:
         return current and (made.position or 0) < self._spared(made.definition)
 
 
-async def remove(engine: Engine, container: str) -> None:
-    """With no force and no `v`: the engine spares one that runs, and every volume."""
-    with await engine.send("DELETE", f"/containers/{container}") as exchange:
-        await exchange.body()
+async def remove(engine: Engine, service: str, container: str) -> None:
+    """With no force, the engine spares one that runs.
+
+    Every volume stays, but for a preview's unnamed ones, which nothing could mount again.
+    """
+    await engine.delete(f"/containers/{container}", v=int(is_preview(service)))

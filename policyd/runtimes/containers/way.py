@@ -1,6 +1,5 @@
 """Choosing the address at which a running container is reached."""
 
-import socket
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from typing import Literal
@@ -9,6 +8,7 @@ import msgspec
 
 from policyd.docker import Container, Engine
 from policyd.docker.views import Endpoint
+from policyd.runtimes.connect import source_for
 from policyd.runtimes.containers.vantage import Vantage
 from policyd.runtimes.interface import StartFailed
 from policyd.settings import ServiceSettings
@@ -83,18 +83,10 @@ def _lender(container: Container) -> str | None:
 def _approach(endpoint: Endpoint) -> tuple[str, bool] | None:
     """Its address, if we have one in the same subnet, and whether ours is the gateway."""
     for ip, prefix in (endpoint.ipv4, endpoint.ipv4_prefix), (endpoint.ipv6, endpoint.ipv6_prefix):
-        ours = _source_for(ip) if ip else None
-        if ours and ours != ip and ip_address(ours) in ip_network((ip, prefix), strict=False):
-            return ip, ours == endpoint.gateway
-    return None
-
-
-def _source_for(ip: str) -> str | None:
-    """Asks the routing table, and sends nothing."""
-    family = socket.AF_INET6 if ":" in ip else socket.AF_INET
-    with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as question:
-        question.connect((ip, 1))
-        return str(question.getsockname()[0])
+        with suppress(OSError):  # There is no route.
+            ours = ip and source_for(ip)
+            if ours != ip and ip_address(ours) in ip_network((ip, prefix), strict=False):
+                return ip, ours == endpoint.gateway
     return None
 
 

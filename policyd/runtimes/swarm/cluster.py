@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 import msgspec
 import trio
 
-from policyd.docker import Engine, Refused
+from policyd.docker import Engine
 from policyd.docker.views import View
 from policyd.fleet.cluster import Invitation, Kind, Survey
 from policyd.runtimes.swarm import room
@@ -68,9 +68,4 @@ class SwarmCluster:
             await amend(self._engine, "nodes", stored, Availability=after)
 
     async def remove(self, node: str) -> None:
-        try:
-            with await self._engine.send("DELETE", f"/nodes/{node}", {"force": 1}) as exchange:
-                await exchange.body()
-        except Refused as error:
-            if error.status != 404:
-                raise
+        await self._engine.delete(f"/nodes/{node}", force=1)

@@ -1,24 +1,20 @@
 """What tasks print. The swarm removes it with them, so the last of it is kept at each sleep."""
 
-import logging
 import math
-import os
 from contextlib import suppress
 
 import trio
 
 from policyd.docker import Engine
 from policyd.output import MAX_READ_BYTES, Output
-from policyd.runtimes.containers.output import KEPT_LINES, Printed
+from policyd.runtimes.containers.output import KEPT_LINES, Printed, append
 from policyd.runtimes.interface import StartFailed, Unavailable
-from policyd.runtimes.streams import Send
+from policyd.runtimes.streams import Send, Tail, excuse
 from policyd.runtimes.swarm.service import SwarmService, read
 
 KEEP_SECONDS = 5
 SILENCE_SECONDS = 10
 """The manager waits for every node that has a task, and one may be gone."""
-
-log = logging.getLogger(__name__)
 
 
 class Logs:
@@ -27,31 +23,20 @@ class Logs:
         self._output = output
 
     async def keep(self, project: str, service: SwarmService) -> None:
-        text = b""
+        tail = Tail(MAX_READ_BYTES)
         with trio.move_on_after(KEEP_SECONDS), suppress(Unavailable):
             printed = await self._open(service, KEPT_LINES, follow=False)
-            with printed.exchange:
-                while chunk := await printed.chunk():
-                    text = (text + chunk)[-MAX_READ_BYTES:]
-        if not text:
-            return
-        try:
-            writer = self._output.open(project)
-            os.write(writer.fd, text.removesuffix(b"\n") + b"\n")
-            await writer.bound()
-            await writer.close()
-        except OSError as error:
-            log.warning("%s: cannot keep the output of its tasks: %s", project, error)
+            await printed.pass_on(tail.add)
+        if tail.text:
+            await append(self._output, project, tail.text)
 
     async def tell(self, project: str, name: str, lines: int, follow: bool, send: Send) -> None:
         await send(await trio.to_thread.run_sync(self._output.tail, project, lines))
         try:
             printed = await self._open(await read(self._engine, name), lines, follow)
-            with printed.exchange:
-                while chunk := await printed.chunk():
-                    await send(chunk)
+            await printed.pass_on(send)
         except (Unavailable, StartFailed) as error:
-            await send(f"wakegate: no more output can be read: {error}\n".encode())
+            await send(excuse(error))
 
     async def _open(self, service: SwarmService, lines: int, follow: bool) -> Printed:
         query = {"stdout": 1, "stderr": 1, "tail": lines, "follow": int(follow)}

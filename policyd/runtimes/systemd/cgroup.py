@@ -1,33 +1,38 @@
 """A unit's cgroup, where the kernel tells what systemd may have wrong."""
 
+import errno
 import os
 import select
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import trio
 
+from policyd.runtimes.interface import Unavailable
 from policyd.runtimes.process import Process
 
 
 class UnitCgroup:
+    """Each call may raise Unavailable."""
+
     def __init__(self, path: str) -> None:
         self.main: Process | None = None
         self._folder = _hierarchy() / path.lstrip("/")
 
     def pids(self) -> frozenset[int]:
         found: set[int] = set()
-        for folder, _, _ in os.walk(self._folder):
-            with suppress(OSError):
-                found.update(map(int, Path(folder, "cgroup.procs").read_bytes().split()))
+        for folder in {self._folder, *(Path(each) for each, _, _ in os.walk(self._folder))}:
+            with _unless_gone():
+                found.update(map(int, (folder / "cgroup.procs").read_bytes().split()))
         return frozenset(found)
 
     async def members(self) -> list[Process]:
         return list(filter(None, map(Process.with_pid, self.pids())))
 
     def is_frozen(self) -> bool:
-        with suppress(OSError):
+        with _unless_gone():
             return b"frozen 1" in (self._folder / "cgroup.events").read_bytes()
         return False
 
@@ -35,7 +40,7 @@ class UnitCgroup:
         """Lasts for ever if the cgroup goes."""
         wanted = {b"populated 1", b"frozen %d" % frozen}
         with (
-            suppress(OSError),
+            _unless_gone(),
             (self._folder / "cgroup.events").open("rb", buffering=0) as events,
             select.epoll() as changes,  # trio cannot itself wait for EPOLLPRI.
         ):
@@ -44,6 +49,16 @@ class UnitCgroup:
                 await trio.lowlevel.wait_readable(changes)
             return
         await trio.sleep_forever()
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    """A cgroup that has gone is empty, but a shortage of ours must not pass for that."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise Unavailable(f"cannot read its cgroup: {error.strerror}") from None
 
 
 @cache

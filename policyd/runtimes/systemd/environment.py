@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from policyd.files import replace_file
 from policyd.runtimes.replica import assignments
 
 log = logging.getLogger(__name__)
@@ -17,10 +18,7 @@ def write_variables(unit: str, index: int) -> None:
         with suppress(FileExistsError):
             file.parent.mkdir()
             file.parent.chmod(0o755)
-        draft = file.with_suffix(".new")
-        draft.write_text(text)
-        draft.chmod(0o644)
-        draft.replace(file)
+        replace_file(file, text.encode(), 0o644, durable=False)
     except OSError as error:  # A unit that needs them fails by itself.
         log.warning("cannot write %s: %s", file, error.strerror)
 

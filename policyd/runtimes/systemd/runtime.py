@@ -17,7 +17,7 @@ from policyd.runtimes.streams import Send, gathered, pass_on
 from policyd.runtimes.systemd.checks import check
 from policyd.runtimes.systemd.environment import write_variables
 from policyd.runtimes.systemd.instance import Identity, UnitInstance
-from policyd.runtimes.systemd.journal import output_of
+from policyd.runtimes.systemd.journal import send_output
 from policyd.runtimes.systemd.manager import Manager
 from policyd.runtimes.systemd.names import Target
 from policyd.runtimes.systemd.unit import Unit
@@ -82,19 +82,18 @@ class UnitRuntime(Runtime):
     def logs(
         self, name: str, service: ServiceSettings, lines: int, follow: bool
     ) -> AsyncIterator[bytes]:
-        journal, output = output_of(Target.of(service), lines, follow), self._output
+        target, output = Target.of(service), self._output
 
-        async def with_release_commands(send: Send) -> None:
-            later = output.follow(name, 0)
-            await send(await trio.to_thread.run_sync(output.tail, name, lines))
+        async def feed(send: Send) -> None:
             async with trio.open_nursery() as nursery:
-                if follow:
-                    nursery.start_soon(pass_on, later, send)
-                await pass_on(journal, send)
+                if service.release_command:  # It is no part of the unit, so we keep its output.
+                    later = output.follow(name, 0)
+                    await send(await trio.to_thread.run_sync(output.tail, name, lines))
+                    if follow:
+                        nursery.start_soon(pass_on, later, send)
+                await send_output(target, lines, follow, send)
 
-        return (
-            gathered(self._nursery, with_release_commands) if service.release_command else journal
-        )
+        return gathered(self._nursery, feed)
 
     def job(self, name: str, service: ServiceSettings, identity: str) -> Job:
         return ProcessJob(name, service, identity, self._output, self._placement)

@@ -51,6 +51,12 @@ def test_what_is_wrong_is_named_and_nothing_is_quoted(reason):
     assert str(caught.value) == reason
 
 
+def test_a_file_that_only_looks_right_in_an_editor_is_told_why(tmp_path):
+    (file := tmp_path / "ca.pem").write_text(CERT.decode(), encoding="utf-16")
+    with pytest.raises(BadPem, match="perhaps UTF-16"):
+        read_authorities(file)
+
+
 def test_one_file_may_hold_both_and_no_key_leaks_into_what_is_public(tmp_path):
     (file := tmp_path / "both.pem").write_bytes("é\n".encode() + KEY + CERT)
     certificate = read_certificate(file, file)

@@ -25,6 +25,15 @@ def test_each_directory_has_its_own_account_and_certificates(tmp_path, certifica
     assert vault.issued(USED._replace(directory="https://two")) == (None, Pause())
 
 
+def test_a_damaged_account_key_is_set_aside_for_a_new_one(tmp_path, caplog):
+    vault = Vault(tmp_path)
+    old = vault.account_key("https://one")
+    next(tmp_path.iterdir()).write_text(old[:90])
+    new = vault.account_key("https://one")
+    assert new == vault.account_key("https://one") and len(new) == len(old) and new != old
+    assert "is damaged" in caplog.text and next(tmp_path.glob("*.damaged")).read_text() == old[:90]
+
+
 def test_keys_that_are_of_no_more_use_are_deleted(tmp_path, certificate):
     vault = Vault(tmp_path)
     for subject in (USED, OLD):

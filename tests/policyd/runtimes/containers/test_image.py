@@ -5,6 +5,8 @@ import trio
 
 from policyd.docker import OWNER_LABEL
 from policyd.runtimes import Runtimes
+from policyd.runtimes.containers.pin_file import Pin
+from policyd.runtimes.containers.pins import Pins
 from policyd.runtimes.containers.recipe import recipe
 from policyd.runtimes.containers.registry import registry_of, repository_of
 from policyd.runtimes.containers.vantage import Vantage
@@ -12,6 +14,7 @@ from policyd.runtimes.interface import StartFailed
 from policyd.runtimes.placement import Placement
 
 DOCKER = Vantage(podman=False, rootless=False, oci_runtime="runc", own=None)
+NAMES = ["images.json", "images.json.spare"]
 
 
 def pins_of(rig):
@@ -131,9 +134,20 @@ async def test_tidying_costs_nothing_if_no_image_was_ever_used(rig):
     assert not rig.runtimes and not rig.nursery.child_tasks
 
 
-async def test_a_damaged_file_of_pins_is_named(rig):
+@pytest.mark.parametrize("damage", [b"{", b"", b'{"installation": "\xff"}', None])
+@pytest.mark.parametrize("victims", [NAMES, NAMES[::-1]], ids=" then ".join)
+async def test_either_file_of_pins_is_mended_from_the_other(tmp_path, victims, damage):
+    pins, pin = Pins(tmp_path / NAMES[0]), Pin("id", None)
+    await pins.put("app/1", pin)
+    for file in (tmp_path / name for name in victims):
+        file.unlink() if damage is None else file.write_bytes(damage)
+        again = Pins(tmp_path / NAMES[0])
+        assert (again.installation, again.get("app/1")) == (pins.installation, pin)
+
+
+async def test_pins_that_are_damaged_beyond_that_are_named_with_the_mend(rig):
     (rig.folder / "images.json").write_text("{")
-    with pytest.raises(StartFailed, match=r"cannot read .*images\.json"):
+    with pytest.raises(StartFailed, match=r"images\.json and its spare are damaged; restore"):
         await rig.runtimes["image"].prepare("app", rig.service(image="web:1"))
 
 

@@ -21,5 +21,6 @@ async def child(command: Sequence[str], **options: Any) -> AsyncIterator[trio.Pr
                 os.killpg(process.pid, SIGKILL)
         with trio.move_on_after(1, shield=True):
             await process.wait()
-            if process.stdio:
-                await process.stdio.aclose()
+        with trio.CancelScope(shield=True):
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                await pipe.aclose()
