@@ -6,6 +6,7 @@ import resource
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from policyd.runtimes.process import read_proc, user_of
 
@@ -47,11 +48,25 @@ class Mark:
         finally:
             resource.setrlimit(RLIMIT_LOCKS, (soft, hard))
 
-    def is_on(self, pid: int) -> bool:
+    def is_among(self, marks: "Marks") -> bool:
         # Anyone can read a stamp and imitate it, so it counts only within the copy's own user.
-        stamp = re.search(rb"Max file locks +(\d+) ", read_proc(pid, "limits"))
-        if stamp and int(stamp[1]) in self._stamps and user_of(pid) == self._uid:
+        if marks.stamp in self._stamps and user_of(marks.pid) == self._uid:
             return True
-        environment = b"\0%b\0" % read_proc(pid, "environ")
         ours = f"\0{VARIABLE}={self.copy}".encode()
-        return ours + b"\0" in environment or ours + b"/" in environment
+        return ours + b"\0" in marks.environment or ours + b"/" in marks.environment
+
+
+class Marks:
+    """Those that one process carries. Each is read when it is first asked for."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+
+    @cached_property
+    def stamp(self) -> int:
+        found = re.search(rb"Max file locks +(\d+) ", read_proc(self.pid, "limits"))
+        return int(found[1]) if found else 0
+
+    @cached_property
+    def environment(self) -> bytes:
+        return b"\0%b\0" % read_proc(self.pid, "environ")

@@ -7,8 +7,9 @@ from signal import SIGCONT, SIGKILL
 
 import trio
 
-from policyd.runtimes.mark import Mark
-from policyd.runtimes.process import Process, every_process
+from policyd.runtimes.mark import Mark, Marks
+from policyd.runtimes.process import Process
+from policyd.runtimes.sweep import sweep
 
 MAX_WATCHED = 16
 
@@ -29,7 +30,7 @@ class Tree:
 
     async def members(self) -> list[Process]:
         """Those that still run. Reaps those that have ended."""
-        self._known = await trio.to_thread.run_sync(self._scan)
+        self._known = self._with_their_kin(await sweep(self._is_evident))
         # Only now: until it is reaped, the main process proves whose its session is.
         for process in self._known:
             if process.zombie and (code := process.reap()) is not None and process == self.main:
@@ -78,15 +79,20 @@ class Tree:
                 log.warning("may not kill process %d of copy %s", process.pid, self._mark.copy)
                 self._untouchable.add(process)
 
-    def _scan(self) -> set[Process]:
-        main = self.main
+    def _could_have(self, process: Process) -> bool:
         # policyd itself is among them if it was started from, say, a shell that a copy serves.
-        recent = (
-            process
-            for process in every_process()
-            if process.pid != os.getpid() and not (main and process.started < main.started)
+        return (
+            not (self.main and process.started < self.main.started) and process.pid != os.getpid()
         )
-        evident = {p: p == main or p in self._known or self._mark.is_on(p.pid) for p in recent}
+
+    def _is_evident(self, process: Process, marks: Marks) -> bool:
+        return self._could_have(process) and (
+            process == self.main or process in self._known or self._mark.is_among(marks)
+        )
+
+    def _with_their_kin(self, everyone: dict[Process, bool]) -> set[Process]:
+        main = self.main
+        evident = {p: ours for p, ours in everyone.items() if self._could_have(p)}
         confined = self._confined()
         found = {process for process, ours in evident.items() if ours or process.pid in confined}
         while True:
