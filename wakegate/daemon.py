@@ -9,6 +9,7 @@ from contextlib import suppress
 
 FIRST_PASSED_DESCRIPTOR = 3
 NOTIFY_SECONDS = 5
+FEED_AGAIN_SECONDS = 1
 
 
 class Manager:
@@ -31,13 +32,15 @@ class Manager:
         has_store, ours = _take("FDSTORE") != "0", _take("SYSTEMD_EXEC_PID") == us
         self._stores = has_store and ours
 
-    def notify(self, text: str, passing: socket.socket | None = None) -> bool:
+    def notify(
+        self, text: str, passing: socket.socket | None = None, seconds: float = NOTIFY_SECONDS
+    ) -> bool:
         """Tells whether it was sent. A manager that has gone is no reason to stop serving."""
         rights = socket.SOL_SOCKET, socket.SCM_RIGHTS
         extras = [(*rights, passing.fileno().to_bytes(4, sys.byteorder))] if passing else []
         if self._address:
             with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-                channel.settimeout(NOTIFY_SECONDS)
+                channel.settimeout(seconds)
                 channel.connect(self._address)
                 channel.sendmsg([text.encode()], extras)
                 return True
@@ -46,8 +49,11 @@ class Manager:
     def feed_watchdog(self) -> None:
         """To be called by `watchdog_due`, on the monotonic clock."""
         if (now := time.monotonic()) >= self.watchdog_due:
-            self.watchdog_due = now + self.watchdog_seconds
-            self.notify("WATCHDOG=1")
+            # It must not wait for a manager that reads nothing, as `wakegate run` after a Ctrl-Z.
+            fed = self.notify("WATCHDOG=1", seconds=0)
+            self.watchdog_due = now + min(
+                self.watchdog_seconds, math.inf if fed else FEED_AGAIN_SECONDS
+            )
 
     def passed(self) -> list[tuple[str, int]]:
         """The name and descriptor of each socket from a .socket unit, or from the store."""

@@ -21,16 +21,25 @@ class Child:
     """It has a session of its own, so that a Ctrl-C reaches only its parent."""
 
     def __init__(
-        self, state: StateFolder, arguments: Sequence[str], output: IO[bytes] | None = None
+        self,
+        state: StateFolder,
+        arguments: Sequence[str],
+        output: IO[bytes] | None = None,
+        watchdog_seconds: float = 0,
     ) -> None:
         self.ready = False
+        self.beats = 0
         self._notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         self._notices.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         self._notices.bind("")  # The kernel picks an abstract name.
+        variables = {
+            "NOTIFY_SOCKET": "@" + self._notices.getsockname()[1:].decode(),
+            "WATCHDOG_USEC": str(round(1e6 * watchdog_seconds)),
+        }
         self._process = subprocess.Popen(
             # -P: a folder named `gateway` in the user's project must not be imported for ours.
             [sys.executable, "-P", "-m", "wakegate", f"--state-dir={state.path}", *arguments],
-            env=os.environ | {"NOTIFY_SOCKET": "@" + self._notices.getsockname()[1:].decode()},
+            env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -55,7 +64,9 @@ class Child:
         notice, extras, _, _ = self._notices.recvmsg(4096, socket.CMSG_LEN(_CREDENTIALS.size))
         # Any process on the machine may write to an abstract socket.
         sender, _, _ = _CREDENTIALS.unpack(extras[0][2])
-        self.ready |= sender == self._process.pid and b"READY=1" in notice.split(b"\n")
+        lines = notice.split(b"\n") if sender == self._process.pid else []
+        self.ready |= b"READY=1" in lines
+        self.beats += b"WATCHDOG=1" in lines
 
     def send(self, number: signal.Signals) -> None:
         self._process.send_signal(number)

@@ -8,21 +8,24 @@ from collections.abc import Callable
 from contextlib import closing
 
 from policyd.signals import OWN_RUNTIMES, TAKE_COPIES_ALONG
+from wakegate.daemon import Manager
 from wakegate.failures import Failure
 from wakegate.state import StateFolder
 from wakegate.supervision.events import Events
 from wakegate.supervision.kept import Kept
 
 START_SECONDS = 60
+WATCHDOG_SECONDS = 30
+"""As in the systemd units. A shorter one of our own is passed on."""
 
 log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    def __init__(self, state: StateFolder, source: list[str]) -> None:
-        self._state = state
-        self._policyd = Kept(state, "policyd", source)
-        self._gateway = Kept(state, "gateway", [])
+    def __init__(self, state: StateFolder, source: list[str], manager: Manager) -> None:
+        self._state, self._manager = state, manager
+        self._policyd = self._keep("policyd", source)
+        self._gateway = self._keep("gateway", [])
         self._events = Events()
         self._stopping = False
         self._reload_due = False
@@ -41,6 +44,10 @@ class Supervisor:
             self._stopping = True
             self._take_down(copies_are_ours)
 
+    def _keep(self, verb: str, arguments: list[str]) -> Kept:
+        seconds = min(WATCHDOG_SECONDS, 2 * self._manager.watchdog_seconds)
+        return Kept(self._state, verb, arguments, seconds)
+
     def _bring_up(self, daemon: Kept) -> bool:
         child = daemon.start("--first-start")
         self._until(lambda: child.ready or not daemon.alive or self._stopping, START_SECONDS)
@@ -58,7 +65,7 @@ class Supervisor:
         self._end_policyd()
         if copies_too and self._hurried < 2 and self._copies_are_left():
             # policyd was down, or not yet up. This one needs no file, which may be bad by now.
-            self._policyd = Kept(self._state, "policyd", ["--no-services"])
+            self._policyd = self._keep("policyd", ["--no-services"])
             self._policyd.start()
             self._until(lambda: self._policyd.ready or not self._policyd.alive, START_SECONDS)
             self._end_policyd()
@@ -91,9 +98,13 @@ class Supervisor:
         daemons = (self._policyd, self._gateway)
         while not done() and (now := time.monotonic()) < deadline:
             restarts = [] if self._stopping else [daemon.restart_at for daemon in daemons]
+            checks = [self._manager.watchdog_due, *(daemon.check_at for daemon in daemons)]
             children = [daemon.child for daemon in daemons if daemon.child]
-            for number in self._events.wait(children, min([deadline, *restarts]) - now):
+            for number in self._events.wait(children, min(deadline, *checks, *restarts) - now):
                 self._answer(number)
+            self._manager.feed_watchdog()
+            for daemon in daemons:
+                daemon.check()
             if not self._stopping:
                 self._tend()
 

@@ -1,6 +1,7 @@
 """`wakegate policyd`"""
 
 import pwd
+import time
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
@@ -79,7 +80,7 @@ async def _feed_watchdog(manager: Manager) -> None:
     """On the event loop, so that a loop that is stuck is noticed."""
     while True:
         manager.feed_watchdog()
-        await trio.sleep(manager.watchdog_seconds)
+        await trio.sleep(max(0, manager.watchdog_due - time.monotonic()))
 
 
 def _stop_copies(state: StateFolder) -> None:

@@ -45,7 +45,7 @@ def _run(options: Namespace) -> None:
         # Asked now, or a daemon that runs alone would be mistaken for a stranger on the port.
         with state.locked_for("policyd"), state.locked_for("gateway"):
             pass
-        Supervisor(state, source).run(when_up)
+        Supervisor(state, source, manager).run(when_up)
 
 
 def _source(options: Namespace) -> list[str]:

@@ -36,6 +36,18 @@ def test_a_daemon_that_dies_is_restarted_and_the_copy_stays(wakegate, verb):
     assert f"{verb} was ended by signal 9; restarting it" in wakegate.log()
 
 
+def test_a_daemon_that_hangs_is_killed_and_restarted_and_the_copy_stays(wakegate):
+    app = wakegate.add()
+    wakegate.env["WATCHDOG_USEC"] = "4000000"
+    wakegate.run()
+    pid, gateway = app.request().json()["pid"], wakegate.daemon("gateway")
+    with frozen(hung := wakegate.daemon("policyd").pid):
+        until(lambda: not alive(hung))
+    until(lambda: answers(wakegate))
+    assert app.request().json()["pid"] == pid and alive(gateway.pid)
+    assert "policyd has hung for 4 s; killing it" in wakegate.log()
+
+
 def test_while_the_file_is_bad_the_gateway_serves_and_policyd_is_tried_ever_more_slowly(wakegate):
     app = wakegate.add()
     wakegate.run()

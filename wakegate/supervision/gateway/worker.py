@@ -12,9 +12,9 @@ from gateway.workers.board import BEATS, Board, State
 from gateway.workers.channel import Channel, Port
 from wakegate.supervision.gateway.part import start_part
 from wakegate.supervision.gateway.ports import InTheWay, Ports
+from wakegate.supervision.pulse import Pulse
 
 CHECK_SECONDS = 2
-# Checks are counted, not seconds: a supervisor that was frozen too must not blame its workers.
 MOST_MISSED_CHECKS = 5
 MOST_CHECKS_TO_START = 30
 
@@ -37,7 +37,7 @@ class Worker:
         self.connected = True
         self._board, self._row, self._ports, self._arranged = board, row, ports, arranged
         self._lock = folder / f"{os.urandom(8).hex()}.alive"
-        self._beats = self._missed = 0
+        self._pulse = Pulse()
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._channel = Channel(ours)
         ours.setblocking(False)
@@ -68,9 +68,9 @@ class Worker:
     def check(self) -> None:
         """It beats whenever the board's bell rings."""
         beats = self._board.words(self._row)[BEATS]
-        self._beats, self._missed = beats, self._missed + 1 if beats == self._beats else 0
-        if self._missed == (MOST_MISSED_CHECKS if beats else MOST_CHECKS_TO_START):
-            log.error("%s has hung for %d s; killing it", self, self._missed * CHECK_SECONDS)
+        missed = self._pulse.missed(beats)
+        if missed == (MOST_MISSED_CHECKS if beats else MOST_CHECKS_TO_START):
+            log.error("%s has hung for %d s; killing it", self, missed * CHECK_SECONDS)
             self.process.kill()
 
     def bury(self) -> None:
