@@ -1,5 +1,6 @@
 """Kills policyd, workers and copies at random, and notes what each took with it."""
 
+import math
 import os
 import select
 import time
@@ -16,7 +17,7 @@ from bench.apps import recorder
 from bench.callers.caller import ANY_PORT
 from bench.soak import daemons
 from bench.soak.daemons import POLICYD, WORKER
-from bench.soak.service import IDLE_SECONDS, Service, on_any_scale
+from bench.soak.service import IDLE_SECONDS, Service
 from bench.threads import Task
 
 COPY = "copy"
@@ -97,7 +98,7 @@ class Killer:
         copy = psutil.Process(got[-1].pid)
         if str(service.record) not in copy.cmdline():
             return None
-        time.sleep(on_any_scale(self._chances[COPY], *AFTER_A_REQUEST_SECONDS))
+        time.sleep(_on_any_scale(self._chances[COPY], *AFTER_A_REQUEST_SECONDS))
         return Kill(COPY, copy.pid, *_kill(copy), service.name)
 
     def _pick(self, role: str) -> psutil.Process | None:
@@ -117,3 +118,8 @@ def _kill(process: psutil.Process) -> tuple[float, float]:
         return began_at, time.monotonic()
     finally:
         os.close(ended)
+
+
+def _on_any_scale(chance: Random, least: float, most: float) -> float:
+    """Each factor of ten is as likely as the next."""
+    return math.exp(chance.uniform(math.log(least), math.log(most)))

@@ -12,23 +12,26 @@ import psutil
 from bench import counters
 from bench.failure import Failure
 from bench.soak import daemons
-from bench.soak.daemons import ROLES, WORKER
+from bench.soak.daemons import POLICYD, ROLES, WORKER
 from policyd.runtimes.cgroup import folder_of, name_of
+from policyd.runtimes.lookout import MAX_SENTRIES
 
 SETTLING_SECONDS = 60
 ALLOWED_KIB = 1024
+WARMING_KIB = 4096
+"""By which a daemon that has just been restarted may differ from one whose caches are full."""
+POOLED_DESCRIPTORS = 3 * MAX_SENTRIES
+"""policyd keeps a thread, with three sockets, for each start that it has watched at one time."""
 
 
 class Gauge(NamedTuple):
     title: str
     unit: str
-    allowed: float
-    """To grow by."""
 
 
-MEMORY = Gauge("Resident memory", "KiB", ALLOWED_KIB)
-DESCRIPTORS = Gauge("Descriptors", "open", 0)
-STATE = Gauge("The state folder", "KiB", ALLOWED_KIB)
+MEMORY = Gauge("Resident memory", "KiB")
+DESCRIPTORS = Gauge("Descriptors", "open")
+STATE = Gauge("The state folder", "KiB")
 
 Reading = dict[tuple[Gauge, str], float]
 """By what it is of."""
@@ -91,6 +94,12 @@ def _sizes(folder: Path) -> Iterator[int]:
     for path in folder.rglob("*"):
         with suppress(FileNotFoundError):
             yield path.lstat().st_size
+
+
+def allowed_growth(gauge: Gauge, of: str, was_killed: bool) -> int:
+    if gauge == DESCRIPTORS:
+        return POOLED_DESCRIPTORS if of == POLICYD else 0
+    return WARMING_KIB if was_killed else ALLOWED_KIB
 
 
 def growth(values: Sequence[float]) -> float:

@@ -11,7 +11,6 @@ from pathlib import Path
 import psutil
 
 from bench import proxies
-from bench.apps import recorder
 from bench.failure import Failure
 from bench.plan import Plan
 from bench.programs import scratch
@@ -23,7 +22,7 @@ from bench.threads import alongside
 
 SERVICES = 50
 LAPS = 10
-POLL_SECONDS = 1
+POLL_SECONDS = 0.25
 STALL_SECONDS = 120
 
 
@@ -39,13 +38,7 @@ class Soak:
     log: str = ""
 
     def cycles(self) -> Counter[str]:
-        return sum((recorder.cycles(service.entries) for service in self.services), Counter())
-
-    def catch_up(self) -> int:
-        """With the records. Gives the cycles so far."""
-        for service in self.services:
-            service.read_record()
-        return self.cycles().total()
+        return sum((service.cycles for service in self.services), Counter())
 
 
 def run(plan: Plan, killing: bool) -> Soak:
@@ -62,7 +55,9 @@ def run(plan: Plan, killing: bool) -> Soak:
             for lap in range(1, laps + 1):
                 _lap(soak, plan.cycles * lap / laps, wakegate.port, killer, leftovers)
                 rest.await_none(partial(leftovers.at_rest, root), "the last request")
-                soak.readings[done := soak.catch_up()] = rest.read(root, wakegate.state.path)
+                for service in soak.services:
+                    service.read_record()
+                soak.readings[done := soak.cycles().total()] = rest.read(root, wakegate.state.path)
                 print(f"{done:,} cycles in {time.monotonic() - began:.0f} s", file=sys.stderr)
         ports = {wakegate.port, wakegate.tls_port, *(each.own_port or 0 for each in soak.services)}
         rest.await_none(partial(leftovers.at_the_end, ports), "Wakegate's exit")
@@ -79,7 +74,7 @@ def _lap(
     with alongside([*visits, *(killer.tasks() if killer else ())]) as over:
         while not over.wait(POLL_SECONDS):
             soak.cgroups |= leftovers.cgroups()
-            if (now := soak.catch_up()) >= goal and (not killer or killer.has_struck_each):
+            if (now := soak.cycles().total()) >= goal and (not killer or killer.has_struck_each):
                 return
             if now > done:
                 done, rose_at = now, time.monotonic()

@@ -1,8 +1,8 @@
 """One service of a soak: its settings, its visitors, and what both ends saw."""
 
 import itertools
-import math
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -24,8 +24,10 @@ CALLERS: dict[str, list[type[Caller]]] = {
     "tcp": [Tcp, Tcp],
 }
 PROTOCOLS = ("http", "grpc", "tcp", "h2c", "http")
-EARLY_SHARE, EARLIEST_SECONDS = 0.1, 0.01
-LATE_SECONDS = 0.001, 0.3
+EARLY_SHARE, EARLIEST_SECONDS = 0.05, 0.01
+FIRST_LATE_SECONDS = 0.05
+SOONER, LATER = 0.9, 1.5
+"""The next visit, after one that found a sleep and one that did not. So four in five find one."""
 STAGGER_SECONDS = 0.01
 MOST_REQUESTS = 3
 SILENT_SHARE = 0.01
@@ -42,6 +44,8 @@ class Service:
         self.record.touch()
         self.exchanges: list[Exchange] = []
         self.entries: list[recorder.Entry] = []
+        self.cycles = Counter[str]()
+        self._late = FIRST_LATE_SECONDS
         self._reader = recorder.Reader(self.record)
         self._chance, self._numbers = Random(f"{seed} {self.name}"), numbers
 
@@ -61,8 +65,11 @@ class Service:
             **proxies.sleepy(idle_seconds=IDLE_SECONDS, wake_seconds=WAKE_SECONDS, **freezing),
         }
 
-    def read_record(self) -> None:
+    def read_record(self) -> bool:
+        """Tells whether it has slept since the last reading."""
         self.entries += self._reader.news()
+        before, self.cycles = self.cycles, recorder.cycles(self.entries)
+        return self.cycles != before
 
     def keep_visiting(self, shared_port: int, over: Event) -> None:
         """Every caller comes at first, and then some of them as each idle time ends."""
@@ -78,10 +85,11 @@ class Service:
             caller.hang_up()
 
     def _offset(self) -> float:
-        """However long the seal and the stop take on this machine, some offsets fall in each."""
+        """It follows the moment at which a sleep can no longer be cancelled, on any machine."""
+        self._late = min(self._late * (SOONER if self.read_record() else LATER), IDLE_SECONDS)
         if self._chance.random() < EARLY_SHARE:
             return -self._chance.uniform(0, EARLIEST_SECONDS)
-        return on_any_scale(self._chance, *LATE_SECONDS)
+        return self._late * self._chance.uniform(0.5, 1.5)
 
     def _pauses(self, first: float) -> list[float]:
         """Before each request of a visit. A tunnel must outlast the long ones."""
@@ -96,8 +104,3 @@ class Service:
         if caller.is_tunnel:
             caller.hang_up()
         return time.monotonic()
-
-
-def on_any_scale(chance: Random, least: float, most: float) -> float:
-    """Each factor of ten is as likely as the next."""
-    return math.exp(chance.uniform(math.log(least), math.log(most)))

@@ -31,7 +31,7 @@ def judge(soak: Soak, plan: Plan, title: str) -> Iterator[Result]:
     if len(soak.readings) > 2:
         for gauge in rest.MEMORY, rest.DESCRIPTORS, rest.STATE:
             result.panels.append(panel := _panel(soak, gauge))
-            result.rows += (rows := list(_growth_rows(panel, gauge, plan)))
+            result.rows += (rows := list(_growth_rows(soak, panel, gauge, plan)))
             broken += [f"{row.measure} grew by {row.result}" for row in rows if row.met is False]
     result.samples = {"broken": broken, "kills": [kill[:5] for kill in soak.kills]}
     yield result
@@ -75,15 +75,16 @@ def _panel(soak: Soak, gauge: rest.Gauge) -> Panel:
     return Panel(gauge.title, gauge.unit, sides, cycles=list(soak.readings))
 
 
-def _growth_rows(panel: Panel, gauge: rest.Gauge, plan: Plan) -> Iterator[Row]:
+def _growth_rows(soak: Soak, panel: Panel, gauge: rest.Gauge, plan: Plan) -> Iterator[Row]:
     for side, values in panel.sides.items():
         growth = rest.growth(values)
+        allowed = rest.allowed_growth(gauge, side, any(kill.role == side for kill in soak.kills))
         yield Row(
             f"{gauge.title.lower()}: {side}",
             f"{values[0]:,.0f} {gauge.unit} at first, {values[-1]:,.0f} at last",
             result=f"{growth:+,.0f}",
-            target=f"at most +{gauge.allowed:,}",
-            met=growth <= gauge.allowed if plan.cycles >= FLAT_FROM_CYCLES else None,
+            target=f"at most +{allowed:,}",
+            met=growth <= allowed if plan.cycles >= FLAT_FROM_CYCLES else None,
         )
 
 
