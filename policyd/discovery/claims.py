@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from policyd.settings import ServiceSettings, Settings
-from policyd.settings.conflicts import why_no_shared_host
 from policyd.settings.network import loopbacks, overlap, reaches
 from policyd.settings.previews import fits
+from policyd.settings.rules.conflicts import why_no_shared_host
 from protocols.address import Address
 
 

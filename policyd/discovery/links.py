@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from policyd.discovery.register import Container, Register
 from policyd.settings import ServiceSettings, Settings
-from policyd.settings.references import (
+from policyd.settings.rules.references import (
     NO_OWN_ADDRESS,
     WITH_OWN_ADDRESSES,
     about_cycle,

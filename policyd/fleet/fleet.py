@@ -11,7 +11,6 @@ from policyd.fleet.reconciler import Reconciler
 from policyd.lifecycle.services import Services
 from policyd.lifecycle.world import World
 from policyd.settings.fleet import FleetSettings
-from policyd.settings.fleet_rules import join_url
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class Fleet:
         fleet, provider = settings.fleet, None
         if fleet.provider and not (provider := _provider(fleet)):
             fleet = fleet.model_copy(update={"provider": None})
-        self.reconciler.configure(fleet, provider, self._runtimes.cluster, join_url(settings))
+        self.reconciler.configure(fleet, provider, self._runtimes.cluster, settings.join_url)
 
 
 def _provider(settings: FleetSettings) -> Provider | None:

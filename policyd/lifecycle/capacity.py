@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
 from policyd.settings import CapacitySettings
-from policyd.settings.capacity_rules import amount_of, totals
+from policyd.settings.capacity import amount_of, totals
 
 Demand = Mapping[str, int]
 """By "memory_mb", "cpu_millicores", or the name of a resource."""

@@ -12,7 +12,7 @@ from policyd.lifecycle.pool import is_unwanted
 from policyd.lifecycle.service import Service
 from policyd.lifecycle.verbs import Refused
 from policyd.runtimes.interface import NeedsNewCopy, NotReady, StartFailed
-from policyd.settings.capacity_rules import whole_pool
+from policyd.settings.capacity import whole_pool
 
 _ON_THE_WAY = LEAVING | {Phase.SEALING, Phase.VETTING, Phase.FREEZING}
 

@@ -12,7 +12,7 @@ from policyd.lifecycle.phases import Phase
 from policyd.lifecycle.sharing import Prospect, Shares, total
 from policyd.lifecycle.turns import Tenant, Turns
 from policyd.settings import ServiceSettings
-from policyd.settings.capacity_rules import whole_pool
+from policyd.settings.capacity import whole_pool
 
 RETRY_SECONDS = 5
 """If it is asked for again so soon after its waiters gave up, it has its old place in line."""

@@ -17,7 +17,7 @@ from policyd.metrics.pace import Pace, Rush
 from policyd.metrics.sheet import Sheet
 from policyd.metrics.wakes import Wakes
 from policyd.projects.projects import Projects
-from policyd.settings.capacity_rules import totals
+from policyd.settings.capacity import totals
 from policyd.store import StoreError
 from policyd.store.projects import Kind, Status
 from protocols.exposition import label

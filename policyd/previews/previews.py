@@ -16,7 +16,7 @@ from policyd.output import Output
 from policyd.projects.layers import filled
 from policyd.projects.requests import ReleaseRequest
 from policyd.settings import BadSettings, ServiceSettings
-from policyd.settings.capacity_rules import check_fit_among
+from policyd.settings.capacity import check_fit_among
 from policyd.settings.previews import PreviewSettings
 from policyd.store import StoreError
 from policyd.store.projects import Operation, Preview, Record

@@ -10,7 +10,7 @@ from policyd.projects.project import Project
 from policyd.projects.requests import ReleaseRequest, Request, ResizeRequest, ScalingRequest
 from policyd.settings import BadSettings, Problem, ServiceSettings
 from policyd.settings.amending import Changes, amended, values_of
-from policyd.settings.capacity_rules import whole_pool
+from policyd.settings.capacity import whole_pool
 from policyd.store.projects import Kind, Operation, Record, Step
 
 Asked = ScalingRequest | ResizeRequest | ReleaseRequest

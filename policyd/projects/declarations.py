@@ -13,7 +13,7 @@ from policyd.projects import layers
 from policyd.projects.projects import Projects
 from policyd.settings import BadSettings, ServiceSettings, Settings
 from policyd.settings.amending import check_fit, check_together, made
-from policyd.settings.capacity_rules import check_fit_among
+from policyd.settings.capacity import check_fit_among
 from policyd.settings.loading import check_previews_fit
 from policyd.settings.models import SERVICE_NAME
 from policyd.settings.previews import PreviewSettings

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from policyd.settings.capacity_rules import CapacityRules
-from policyd.settings.conflicts import check_conflicts
 from policyd.settings.draft import Draft
 from policyd.settings.loading import load_service
 from policyd.settings.models import Settings
-from policyd.settings.problems import BadSettings, Problem
-from policyd.settings.references import check_references
+from policyd.settings.rules.capacity import CapacityRules
+from policyd.settings.rules.conflicts import check_conflicts
+from policyd.settings.rules.references import check_references
 from policyd.settings.service import RUNTIME_KEYS, ServiceSettings
-from policyd.settings.wording import dotted
 
 Changes = Mapping[str, Any]
 """By a key such as "copies" or "idle.enabled". None takes the key away."""
@@ -60,8 +58,7 @@ def check_fit(service: ServiceSettings, file: Settings) -> None:
     tables = {"capacity": dict(file.capacity), "services": {"it": service.as_table()}}
     draft = Draft(tables, service.directory)
     CapacityRules(draft, "it").check_fit()
-    if draft.faults:
-        raise BadSettings(Problem("", None, dotted(key[2:]), why) for key, why in draft.faults)
+    draft.require_sound(within=("services", "it"))
 
 
 def check_together(settings: Settings) -> None:
@@ -71,5 +68,4 @@ def check_together(settings: Settings) -> None:
     draft = Draft(shared | {"services": tables}, Path("/"), settings)
     check_conflicts(draft)
     check_references(draft)
-    if draft.faults:
-        raise BadSettings(Problem("", None, dotted(key), why) for key, why in draft.faults)
+    draft.require_sound()

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from policyd.settings import wording
 from policyd.settings.lines import Key
 from policyd.settings.models import Settings
+from policyd.settings.problems import BadSettings, Problem
 
 _Item = TypeVar("_Item")
 _COMMANDS = ("command", "release_command", "dns_hook", "start", "stop", "running", "launch")
@@ -62,6 +63,12 @@ class Draft:
         there = all(isinstance(part, int) for part in key[len(written) :])
         found = f"found {wording.shown(key, value)}" if there else "not set"
         self.faults.append((key, f"{found}; {reason}"))
+
+    def require_sound(self, within: Key = ()) -> None:
+        """For a document that is in no file. Raises BadSettings, with keys from `within` on."""
+        if self.faults:
+            faults = ((wording.dotted(key[len(within) :]), why) for key, why in self.faults)
+            raise BadSettings(Problem("", None, key, why) for key, why in faults)
 
     def _note(self, failure: ValidationError) -> None:
         for error in failure.errors():

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from policyd.settings.conflicts import check_conflicts
 from policyd.settings.draft import Draft
 from policyd.settings.fleet_environment import PREFIX as FLEET_PREFIX
-from policyd.settings.host import check_on_host
 from policyd.settings.lines import Key
 from policyd.settings.models import Settings
 from policyd.settings.problems import BadSettings, Problem, require_utf8
+from policyd.settings.rules.conflicts import check_conflicts
+from policyd.settings.rules.host import check_on_host
 from policyd.settings.service import ServiceSettings
 from policyd.settings.wording import dotted
 
@@ -52,7 +52,7 @@ def one_liner(
 ) -> Settings:
     """One sleeping service on a port of its own. Raises BadSettings."""
     if not command:
-        raise BadSettings([Problem("", None, "command", "not set; give it after --")])
+        raise BadSettings.about("command", "not set; give it after --")
     require_utf8({"command": "".join(command), "the current folder's path": str(Path.cwd())})
     table = {
         "listen": listen,

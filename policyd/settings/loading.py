@@ -3,43 +3,22 @@
 from pathlib import Path
 from typing import Any, TypeVar
 
-from policyd.settings.api_rules import check_api
-from policyd.settings.capacity_rules import (
-    CapacityRules,
-    check_capacity,
-    check_fit_among,
-    check_reservations,
-)
-from policyd.settings.conflicts import check_conflicts
-from policyd.settings.control_rules import check_control
-from policyd.settings.copy_rules import CopyRules
-from policyd.settings.direct_rules import DirectRules
+from policyd.settings.capacity import check_fit_among
 from policyd.settings.draft import Draft
-from policyd.settings.edge_rules import EdgeRules, check_gateway
 from policyd.settings.files import read_env, read_toml
-from policyd.settings.fleet_rules import check_fleet
-from policyd.settings.host import check_edge_on_host, check_on_host
 from policyd.settings.idle import Idle
 from policyd.settings.inheriting import preview_table
-from policyd.settings.job_rules import JobRules
 from policyd.settings.lines import Key, key_lines
-from policyd.settings.metering_rules import check_metering
 from policyd.settings.models import Limits, Settings
-from policyd.settings.policy_rules import PolicyRules
-from policyd.settings.preview_rules import PreviewRules
 from policyd.settings.previews import NAME, SAMPLE, PreviewSettings
 from policyd.settings.problems import BadSettings, Problem, require_utf8
-from policyd.settings.references import check_references
-from policyd.settings.rules import ServiceRules
-from policyd.settings.runtime_rules import RuntimeRules
+from policyd.settings.rules import check_file, check_service
+from policyd.settings.rules.capacity import CapacityRules
+from policyd.settings.rules.conflicts import check_conflicts
+from policyd.settings.rules.host import check_on_host
 from policyd.settings.service import ServiceSettings
-from policyd.settings.sleep_rules import SleepRules
 from policyd.settings.wording import dotted, tilde_hint
 
-_RULES = (
-    *(RuntimeRules, ServiceRules, SleepRules, EdgeRules, DirectRules),
-    *(CopyRules, PolicyRules, CapacityRules, JobRules, PreviewRules),
-)
 _WithEnv = TypeVar("_WithEnv", ServiceSettings, PreviewSettings)
 
 
@@ -58,8 +37,7 @@ def load(path: Path, *, check_host: bool = False) -> Settings:
     services = {}
     in_env_files: list[Problem] = []
     for name, service in draft.settings.services.items():
-        for rules in _RULES:
-            rules(draft, name).check()
+        check_service(draft, name)
         idle = _within(service.idle, draft.settings.limits)
         own = {"previews": _with_env_file(service.previews)} if service.previews else {}
         services[name] = _with_env_file(service.model_copy(update={"idle": idle, **own}))
@@ -70,17 +48,7 @@ def load(path: Path, *, check_host: bool = False) -> Settings:
                 in_env_files += _check_env_file(draft, key, service.previews.env_file)
             check_on_host(draft, name, services[name])
             CapacityRules(draft, name).check_fit()
-    check_gateway(draft)
-    check_api(draft)
-    check_control(draft, check_host)
-    check_fleet(draft)
-    check_capacity(draft)
-    check_metering(draft)
-    check_conflicts(draft)
-    check_references(draft)
-    if check_host:
-        check_edge_on_host(draft)
-        check_reservations(draft)
+    check_file(draft, check_host)
     for name in services:
         _check_previews(draft, name, fit=check_host)
     if draft.faults or in_env_files:
@@ -101,12 +69,10 @@ def load_service(
         for name in ("gateway", "limits", "acme", "api", "capacity", "plans")
     }
     draft = Draft(tables | {"services": {"it": table}}, folder)
-    for rules in _RULES:
-        rules(draft, "it").check()
+    check_service(draft, "it")
     check_conflicts(draft)
     _check_previews(draft, "it", fit=False)
-    if draft.faults:
-        raise BadSettings(Problem("", None, dotted(key[2:]), why) for key, why in draft.faults)
+    draft.require_sound(within=("services", "it"))
     service = draft.settings.services["it"]
     return service.model_copy(update={"idle": _within(service.idle, file.limits)})
 

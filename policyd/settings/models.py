@@ -1,5 +1,6 @@
 """The tables of the file. Each key is checked here by itself; `load` checks them together."""
 
+import socket
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -9,29 +10,16 @@ from policyd.settings.control import ControlSettings
 from policyd.settings.engines import DockerSettings
 from policyd.settings.fleet import FleetSettings
 from policyd.settings.metering import MeteringSettings
-from policyd.settings.network import (
-    Listeners,
-    Networks,
-    SomeListeners,
-)
-from policyd.settings.scaling import (
-    PLANS,
-    CapacitySettings,
-    Plan,
-)
+from policyd.settings.network import Listeners, Networks, SomeListeners, is_loopback
+from policyd.settings.scaling import PLANS, CapacitySettings, Plan
 from policyd.settings.security import AcmeSettings
 from policyd.settings.service import ServiceSettings
 from policyd.settings.table import Table
-from policyd.settings.values import (
-    DAY,
-    Duration,
-    SwitchOrPlace,
-    lasting,
-    whole,
-)
+from policyd.settings.values import DAY, Duration, Port, SwitchOrPlace, lasting, whole
 from protocols.address import Address
 
 SERVICE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
+_EVERYWHERE = ("", "0.0.0.0", "::")
 
 
 class GatewaySettings(Table):
@@ -43,7 +31,7 @@ class GatewaySettings(Table):
     """Where services are reached by host name over TLS."""
     metrics: Listeners = ()
     """Where /metrics and /healthz are served."""
-    redirect_port: Annotated[int, whole(1, 65535)] | None = None
+    redirect_port: Port | None = None
     """The port that redirects to HTTPS name. Unset: the first of https."""
     trusted_proxies: Networks = ()
     """The addresses or networks whose forwarding headers are believed."""
@@ -109,3 +97,17 @@ class Settings(Table):
         lists = {"gateway.http": self.gateway.http, "gateway.https": self.gateway.https}
         lists |= {f"services.{name}.listen": own.listen for name, own in self.services.items()}
         return {address: key for key, addresses in lists.items() for address in addresses}
+
+    @property
+    def join_url(self) -> str:
+        """Where the fleet's new hosts report. Empty if none is set and the API is not on TCP."""
+        if self.fleet.join_url or not self.api.listen:
+            return self.fleet.join_url or ""
+        host, port = min(self.api.listen, key=_is_only_local)
+        if host in _EVERYWHERE:
+            host = socket.gethostname()
+        return f"{'https' if self.api.tls else 'http'}://{Address(host, port)}"
+
+
+def _is_only_local(address: Address) -> bool:
+    return address.host not in _EVERYWHERE and is_loopback(address.host)

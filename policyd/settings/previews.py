@@ -1,9 +1,9 @@
 """The table from which a service's previews are made."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from policyd.settings.idle import Idle
 from policyd.settings.names import EngineName, Gpu, ServiceNames, volume
@@ -12,8 +12,18 @@ from policyd.settings.ready import Ready
 from policyd.settings.scaling import MemoryMb, Millicores, Resources
 from policyd.settings.schedules import Schedule
 from policyd.settings.security import AccessSettings
-from policyd.settings.table import Table
-from policyd.settings.values import DAY, Command, Duration, Environment, Place, Word, lasting, whole
+from policyd.settings.table import Startable
+from policyd.settings.values import (
+    DAY,
+    Command,
+    Duration,
+    Environment,
+    Place,
+    Port,
+    Word,
+    lasting,
+    whole,
+)
 
 NAME = "{name}"
 SAMPLE = "0nm0"
@@ -35,7 +45,7 @@ def _volume(text: str, info: ValidationInfo) -> str:
     return volume(text.replace(NAME, SAMPLE), info).replace(SAMPLE, NAME)
 
 
-class PreviewSettings(Table):
+class PreviewSettings(Startable):
     """What its previews have of their own. {name} stands for a preview's name."""
 
     host: Annotated[str, AfterValidator(_pattern)] | None = None
@@ -60,7 +70,7 @@ class PreviewSettings(Table):
     """Services that wake before a preview, and stay awake while it is."""
     schedules: Annotated[tuple[Schedule, ...], BeforeValidator(listed)] = ()
     """Commands that run at set times. They need idle.enabled = false."""
-    port: Annotated[int, whole(1, 65535)] | None = None
+    port: Port | None = None
     """The port inside the container. Unset: the service's."""
     ready: Ready | None = None
     access: AccessSettings | None = None
@@ -73,18 +83,6 @@ class PreviewSettings(Table):
     gpus: OneOrMore[Gpu] | None = None
     """Unset: the service's."""
     idle: Idle | None = None
-
-    _fault: str | None = PrivateAttr(default=None)
-
-    @property
-    def fault(self) -> str | None:
-        """Why none of them may be started, as a clause."""
-        return self._fault
-
-    def failing(self, fault: str) -> Self:
-        failing = self.model_copy()
-        failing._fault = fault
-        return failing
 
 
 def fits(pattern: str, host: str) -> bool:

@@ -10,32 +10,20 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 from policyd.settings.engines import Hooks
 from policyd.settings.idle import Idle
 from policyd.settings.names import EngineName, Gpu, ImageName, ServiceNames, UnitName, Volume
-from policyd.settings.network import (
-    Hosts,
-    Listeners,
-    OneOrMore,
-    Prefixes,
-    Upstreams,
-    listed,
-)
+from policyd.settings.network import Hosts, Listeners, OneOrMore, Prefixes, Upstreams, listed
 from policyd.settings.previews import PreviewSettings
 from policyd.settings.ready import Ready
-from policyd.settings.scaling import (
-    Copies,
-    MemoryMb,
-    Millicores,
-    Resources,
-    Scaling,
-)
+from policyd.settings.scaling import Copies, MemoryMb, Millicores, Resources, Scaling
 from policyd.settings.schedules import Schedule
 from policyd.settings.security import AccessSettings, Tls
-from policyd.settings.table import Table
+from policyd.settings.table import Startable
 from policyd.settings.values import (
     DAY,
     Command,
     Duration,
     Environment,
     Place,
+    Port,
     Signal,
     Word,
     lasting,
@@ -44,6 +32,7 @@ from policyd.settings.values import (
 
 RUNTIME_KEYS = ("swarm_service", "unit", "container", "image", "hooks", "upstream", "command")
 """The first that is set names the runtime: hooks go with upstream, and image with command."""
+LIMITS = ("memory_mb", "cpu_millicores")
 
 
 class Size(NamedTuple):
@@ -53,7 +42,7 @@ class Size(NamedTuple):
     cpu_millicores: int | None
 
 
-class ServiceSettings(Table):
+class ServiceSettings(Startable):
     """Something that traffic is sent to, or a worker."""
 
     hosts: Hosts = ()
@@ -96,7 +85,7 @@ class ServiceSettings(Table):
     network: EngineName | None = None
     """With image or container: the engine's network on which the copy is reached."""
     hooks: Hooks | None = None
-    port: Annotated[int, whole(1, 65535)] | None = None
+    port: Port | None = None
     """The port that the copy listens on. A command that has none is given a free one."""
     depends_on: ServiceNames = ()
     """Services that wake before it, and stay awake while it is."""
@@ -149,7 +138,6 @@ class ServiceSettings(Table):
     scaling: Scaling = Field(default_factory=Scaling)
     previews: PreviewSettings | None = None
 
-    _fault: str | None = PrivateAttr(default=None)
     _deploy: str = PrivateAttr(default="")
 
     process_keys: ClassVar[frozenset[str]] = frozenset(
@@ -178,16 +166,6 @@ class ServiceSettings(Table):
         deployed = self.model_copy()
         deployed._deploy = deploy
         return deployed
-
-    @property
-    def fault(self) -> str | None:
-        """Why no copy may be started, as a clause. Its `env` and fingerprint are then not known."""
-        return self._fault
-
-    def failing(self, fault: str) -> Self:
-        failing = self.model_copy()
-        failing._fault = fault
-        return failing
 
     @property
     def http2(self) -> bool:

@@ -64,6 +64,9 @@ def whole(low: int, high: int) -> PlainValidator:
     return PlainValidator(check, json_schema_input_type=Annotated[int, Field(ge=low, le=high)])
 
 
+Port = Annotated[int, whole(1, 65535)]
+
+
 def _no_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("allowed text with no NUL character")

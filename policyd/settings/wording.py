@@ -2,7 +2,8 @@
 
 import json
 import re
-from difflib import SequenceMatcher
+from collections.abc import Iterable
+from difflib import SequenceMatcher, get_close_matches
 
 from pydantic_core import ErrorDetails
 
@@ -58,6 +59,13 @@ def shown(key: Key, value: object) -> str:
         return _KINDS.get(type(value), "a date or time")  # It may be a secret.
     text = _toml(value)
     return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
+
+
+def suggestion(written: str, known: Iterable[str]) -> str:
+    """Empty if none is alike. Letter case does not count."""
+    spellings = {name.lower(): name for name in known}
+    alike = get_close_matches(written.lower(), spellings, n=1)
+    return f"did you mean {spellings[alike[0]]}?" if alike else ""
 
 
 def tilde_hint(written: object) -> str:

@@ -2,8 +2,6 @@ import socket
 
 import pytest
 
-from policyd.settings.fleet_rules import join_url
-
 API = '[api]\nlisten = "127.0.0.1:7443"\n'
 YELLOWDOG = f'{API}[fleet]\nprovider = "yellowdog"\n'
 
@@ -108,4 +106,4 @@ TLS = 'tls = { cert = "c", key = "k" }'
     ids=["none", "loopback", "outward", "everywhere", "given"],
 )
 def test_hosts_report_to_the_apis_address_by_default(read, text, url):
-    assert join_url(read(text)) == url
+    assert read(text).join_url == url

@@ -4,10 +4,10 @@ import os
 from collections import defaultdict
 
 from policyd.settings.draft import Draft
-from policyd.settings.keys import runtime_of
 from policyd.settings.lines import Key
 from policyd.settings.network import loopbacks, overlap, reaches
-from policyd.settings.preview_rules import check_patterns
+from policyd.settings.rules.keys import runtime_of
+from policyd.settings.rules.previews import check_patterns
 from policyd.settings.service import ServiceSettings
 from policyd.settings.wording import dotted
 from protocols.address import Address

@@ -1,14 +1,14 @@
 """The rules for services that name others: in depends_on, and in access rules."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
 from policyd.settings.draft import Draft
-from policyd.settings.keys import runtime_of
 from policyd.settings.lines import Key
 from policyd.settings.previews import PreviewSettings
+from policyd.settings.rules.keys import runtime_of
 from policyd.settings.service import ServiceSettings
+from policyd.settings.wording import suggestion
 
 WITH_OWN_ADDRESSES = ("container", "image")
 NO_OWN_ADDRESS = "allowed a container or image service, as others have no address of their own"
@@ -59,8 +59,7 @@ def about_cycle(cycle: list[str]) -> str:
 
 
 def no_such_service(name: str, known: Iterable[str]) -> str:
-    nearest = get_close_matches(name, list(known), n=1)
-    return "no such service" + (f"; did you mean {nearest[0]}?" if nearest else "")
+    return f"no such service; {suggestion(name, known)}".removesuffix("; ")
 
 
 def _unknown(draft: Draft, name: str) -> str:

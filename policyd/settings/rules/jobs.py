@@ -1,18 +1,18 @@
 """The rules for commands that run beside the copies: the release command, and schedules."""
 
-from policyd.settings.keys import UNOBSERVED, ServiceKeys
+from policyd.settings.rules.keys import UNOBSERVED, ServiceKeys
 
 MAX_SCHEDULES = 64
 
 
 class JobRules(ServiceKeys):
     def check(self) -> None:
-        if self._service.release_command and self._runtime == "upstream":
+        if self._service.release_command and self.runtime == "upstream":
             self._refuse("release_command", "an upstream has no releases; remove it")
-        elif self._service.release_command and self._runtime == "container":
+        elif self._service.release_command and self.runtime == "container":
             reason = "it runs before any copy, and this container is the only one; use image"
             self._refuse("release_command", f"{reason}, or remove it")
-        elif self._service.release_command and self._runtime == "swarm_service":
+        elif self._service.release_command and self.runtime == "swarm_service":
             reason = "a swarm runs no command for us; run it before `docker service update`"
             self._refuse("release_command", f"{reason}, and remove it here")
         if self._service.schedules:
@@ -20,8 +20,8 @@ class JobRules(ServiceKeys):
 
     def _check_schedules(self) -> None:
         draft, schedules = self._draft, self._service.schedules
-        if self._runtime in UNOBSERVED:
-            reason = f"with {self._runtime}, there is no copy of ours to run them on; remove them"
+        if self.runtime in UNOBSERVED:
+            reason = f"with {self.runtime}, there is no copy of ours to run them on; remove them"
             self._refuse("schedules", reason)
             return
         if len(schedules) > MAX_SCHEDULES:

@@ -1,9 +1,10 @@
 """The rules for TLS, private access and the PROXY protocol."""
 
 from policyd.settings.draft import Draft
-from policyd.settings.keys import ServiceKeys
 from policyd.settings.lines import Key
 from policyd.settings.network import is_address
+from policyd.settings.rules.keys import ServiceKeys
+from policyd.settings.rules.pem import require_pair
 from policyd.settings.security import TlsFiles
 
 MAX_ACME_NAMES = 100
@@ -36,9 +37,7 @@ class EdgeRules(ServiceKeys):
         if service.tls == "acme":
             self._check_acme()
         elif isinstance(service.tls, TlsFiles):
-            for key, what in (("tls.cert", "certificate"), ("tls.key", "private key")):
-                if self._lacks(key):
-                    self._refuse(key, f"add the path of the {what}, a PEM file")
+            require_pair(self._draft, self._key("tls"))
         elif self._lacks("tls") and service.protocol != "tcp":
             self._forbid(("redirect",), "there is no HTTPS to redirect to; add tls, or remove it")
         if service.proxy_protocol and service.http2:

@@ -5,6 +5,7 @@ from ipaddress import ip_address
 
 from policyd.settings.draft import Draft
 from policyd.settings.network import is_loopback
+from policyd.settings.rules.pem import require_pair
 
 
 def check_api(draft: Draft) -> None:
@@ -17,9 +18,7 @@ def check_api(draft: Draft) -> None:
     elif draft.is_empty("api", "listen"):
         draft.refuse(("api", "tls"), "api.sock has no TLS; add listen, or remove it")
     else:
-        for key, what in (("cert", "certificate"), ("key", "private key")):
-            if draft.is_empty("api", "tls", key):
-                draft.refuse(("api", "tls", key), f"add the path of the {what}, a PEM file")
+        require_pair(draft, ("api", "tls"))
 
 
 def _is_private(host: str) -> bool:

@@ -2,7 +2,7 @@ import pytest
 
 from policyd.settings import BadSettings
 from policyd.settings.amending import check_fit, made
-from policyd.settings.capacity_rules import check_fit_among
+from policyd.settings.capacity import check_fit_among
 
 SAFE = "stateless = true\nscaling.singleton_schedules = true\n"
 ROOM = "\n[capacity]\nmemory_mb = 1000\ncpu_millicores = 1000\nresources = { gpu = 2 }"

@@ -1,6 +1,7 @@
 """The rules for what runs a service: one runtime, and no key that it cannot honour."""
 
-from policyd.settings.keys import LIMITS, ServiceKeys
+from policyd.settings.rules.keys import ServiceKeys
+from policyd.settings.service import LIMITS
 
 _ENVIRONMENT = ("env", "env_file", "user", "directory")
 _STOP = ("stop_signal", "stop_seconds")
@@ -20,7 +21,7 @@ _SET_IN_SWARM = (
 class RuntimeRules(ServiceKeys):
     def check(self) -> None:
         self._check_choice()
-        match self._runtime:
+        match self.runtime:
             case None:
                 return
             case "upstream":
@@ -38,9 +39,9 @@ class RuntimeRules(ServiceKeys):
             case "swarm_service":
                 self._check_swarm()
         for key, runtimes in _ONLY_WITH.items():
-            if self._runtime == "swarm_service" and key in _SWARMS_OWN:
+            if self.runtime == "swarm_service" and key in _SWARMS_OWN:
                 self._forbid((key,), _SET_IN_SWARM)
-            elif self._runtime not in runtimes:
+            elif self.runtime not in runtimes:
                 self._forbid((key,), f"allowed only with {' or '.join(runtimes)}; remove it")
 
     def _check_choice(self) -> None:

@@ -2,8 +2,8 @@
 
 import re
 
-from policyd.settings.keys import ServiceKeys
 from policyd.settings.models import SERVICE_NAME
+from policyd.settings.rules.keys import ServiceKeys
 
 _FOR_HTTP = ("paths", "strip_prefix", "redirect")
 _FOR_TRAFFIC = (
@@ -26,7 +26,7 @@ class ServiceRules(ServiceKeys):
         if self._service.kind == "worker":
             reason = 'a worker takes no traffic and has no port; remove it, or set kind = "web"'
             self._forbid(_FOR_TRAFFIC, reason)
-            if self._runtime == "upstream":
+            if self.runtime == "upstream":
                 self._refuse("upstream", reason)
         elif self._service.protocol == "tcp":
             self._forbid(

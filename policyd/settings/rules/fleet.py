@@ -1,16 +1,10 @@
 """The rules for the fleet."""
 
 import os
-import socket
 
 from policyd.settings.draft import Draft
 from policyd.settings.fleet import JOIN, FleetSettings
 from policyd.settings.fleet_environment import check_names, variable, with_environment
-from policyd.settings.models import Settings
-from policyd.settings.network import is_loopback
-from protocols.address import Address
-
-_EVERYWHERE = ("", "0.0.0.0", "::")
 
 
 def check_fleet(draft: Draft) -> None:
@@ -29,25 +23,11 @@ def check_fleet(draft: Draft) -> None:
         draft.faults.append((("fleet", "max"), f"{found}; {reason}"))
     if not fleet.provider:
         return
-    has_no_way_in = fleet.launch[:3] == JOIN and not join_url(draft.settings)
+    has_no_way_in = fleet.launch[:3] == JOIN and not draft.settings.join_url
     if has_no_way_in and not doubts("join_url", "launch") and not draft.doubts("api"):
         draft.refuse(("fleet", "join_url"), "a new host has nowhere to report; add api.listen")
     if not doubts(fleet.provider, "plugin"):
         _check_provider(draft, fleet)
-
-
-def join_url(settings: Settings) -> str:
-    """Empty if none is set and the API is not on TCP."""
-    if settings.fleet.join_url or not settings.api.listen:
-        return settings.fleet.join_url or ""
-    host, port = min(settings.api.listen, key=_is_only_local)
-    if host in _EVERYWHERE:
-        host = socket.gethostname()
-    return f"{'https' if settings.api.tls else 'http'}://{Address(host, port)}"
-
-
-def _is_only_local(address: Address) -> bool:
-    return address.host not in _EVERYWHERE and is_loopback(address.host)
 
 
 def _check_provider(draft: Draft, fleet: FleetSettings) -> None:

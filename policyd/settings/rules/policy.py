@@ -1,6 +1,7 @@
 """The rules for automation. While it is off, its keys are only intent, and none is judged."""
 
-from policyd.settings.keys import LIMITS, UNOBSERVED, ServiceKeys
+from policyd.settings.rules.keys import UNOBSERVED, ServiceKeys
+from policyd.settings.service import LIMITS
 
 
 class PolicyRules(ServiceKeys):
@@ -8,8 +9,8 @@ class PolicyRules(ServiceKeys):
         policy = self._service.scaling
         if not policy.enabled:
             return
-        if self._runtime in UNOBSERVED:
-            reason = f"with {self._runtime}, nothing can be observed or resized; turn it off"
+        if self.runtime in UNOBSERVED:
+            reason = f"with {self.runtime}, nothing can be observed or resized; turn it off"
             self._refuse("scaling.enabled", reason)
             return
         if self._lacks("scaling.horizontal") and self._lacks("scaling.vertical"):

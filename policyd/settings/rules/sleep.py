@@ -1,6 +1,6 @@
 """The rules for who may sleep, and how. Only the consent is not asked for while sleep is off."""
 
-from policyd.settings.keys import UNOBSERVED, ServiceKeys
+from policyd.settings.rules.keys import UNOBSERVED, ServiceKeys
 from policyd.settings.values import DAY
 
 MAX_IGNORE_RULES = 64
@@ -26,13 +26,13 @@ class SleepRules(ServiceKeys):
         if self._service.kind == "worker":
             self._refuse("idle.enabled", "no traffic would wake a worker; remove it")
             return
-        if self._runtime == "upstream":
+        if self.runtime == "upstream":
             self._refuse(
                 "idle.enabled",
                 "an upstream cannot be stopped or started; remove it, or add hooks that can",
             )
             return
-        if self._service.schedules and self._runtime not in UNOBSERVED:
+        if self._service.schedules and self.runtime not in UNOBSERVED:
             reason = "its schedules would not run while it sleeps; turn it off, or remove them"
             self._refuse("idle.enabled", reason)
             return
@@ -49,7 +49,7 @@ class SleepRules(ServiceKeys):
                 "idle.stateful",
                 "a database keeps data; if it is safe to stop when idle, set it to true",
             )
-        elif self._service.volumes and self._runtime == "image":
+        elif self._service.volumes and self.runtime == "image":
             self._refuse(
                 "idle.stateful",
                 "a volume keeps data; if the app is safe to stop when idle, set it to true",
@@ -62,7 +62,7 @@ class SleepRules(ServiceKeys):
             )
 
     def _check_scaled(self) -> None:
-        automated = self._service.scaling.enabled and self._runtime not in UNOBSERVED
+        automated = self._service.scaling.enabled and self.runtime not in UNOBSERVED
         scaled = self._service.copies > 1 or automated
         if scaled and not self._why_single and self._lacks("idle.with_scaling"):
             self._refuse(
@@ -84,9 +84,9 @@ class SleepRules(ServiceKeys):
 
     def _check_freeze(self) -> None:
         if self._service.idle.mode == "freeze":
-            if self._runtime == "hooks":
+            if self.runtime == "hooks":
                 self._refuse("idle.mode", "hooks only start and stop; remove it")
-            elif self._runtime == "swarm_service":
+            elif self.runtime == "swarm_service":
                 self._refuse("idle.mode", "a swarm cannot freeze its tasks; remove it")
         elif self._service.idle.stop_after and not self._doubts("idle.mode"):
             self._refuse("idle.stop_after", 'it ends a freeze; set mode = "freeze", or remove it')
@@ -99,8 +99,8 @@ class SleepRules(ServiceKeys):
             self._refuse(f"idle.busy.{kind}", f"allowed one; remove this or idle.busy.{given[0]}")
         if not given and not self._doubts("idle.busy"):
             self._refuse("idle.busy", "add one of http, command and cpu_millicores")
-        elif given == ["cpu_millicores"] and self._runtime in ("hooks", "swarm_service"):
-            whose = "what hooks start" if self._runtime == "hooks" else "a swarm's tasks"
+        elif given == ["cpu_millicores"] and self.runtime in ("hooks", "swarm_service"):
+            whose = "what hooks start" if self.runtime == "hooks" else "a swarm's tasks"
             reason = f"the CPU of {whose} cannot be measured; use http or command"
             self._refuse("idle.busy.cpu_millicores", reason)
 

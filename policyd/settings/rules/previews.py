@@ -1,8 +1,8 @@
 """The rules for a previews table itself. What it makes is checked as any service is."""
 
 from policyd.settings.draft import Draft
-from policyd.settings.keys import ServiceKeys
 from policyd.settings.previews import could_meet
+from policyd.settings.rules.keys import ServiceKeys
 from policyd.settings.wording import dotted
 
 

@@ -8,7 +8,6 @@ from policyd.settings.draft import Draft
 from policyd.settings.lines import Key
 from policyd.settings.service import RUNTIME_KEYS
 
-LIMITS = ("memory_mb", "cpu_millicores")
 UNOBSERVED = ("upstream", "hooks", "swarm_service")
 """The runtimes whose copies are out of our reach."""
 
@@ -18,7 +17,7 @@ _PART_OF = {"upstream": "hooks", "command": "image"}
 
 def runtime_of(draft: Draft, name: str) -> str | None:
     """As the user meant it, even if its value is refused. None if that is not clear."""
-    return ServiceKeys(draft, name)._runtime
+    return ServiceKeys(draft, name).runtime
 
 
 class ServiceKeys:
@@ -28,7 +27,7 @@ class ServiceKeys:
         self._service = draft.settings.services[name]
 
     @cached_property
-    def _runtime(self) -> str | None:
+    def runtime(self) -> str | None:
         named = self._runtimes_named
         return named[0] if len(named) == 1 and not self._misspelt_runtime else None
 
@@ -45,11 +44,11 @@ class ServiceKeys:
     def _multiplied_by(self) -> str | None:
         """The key that asks for more than one copy."""
         policy = self._service.scaling
-        if self._runtime == "upstream":
+        if self.runtime == "upstream":
             return None
         if self._service.copies > 1:
             return "copies"
-        may_add = policy.enabled and policy.horizontal and self._runtime not in UNOBSERVED
+        may_add = policy.enabled and policy.horizontal and self.runtime not in UNOBSERVED
         return "scaling.max_copies" if may_add and (policy.max_copies or 1) > 1 else None
 
     @property
@@ -57,7 +56,7 @@ class ServiceKeys:
         """Why it cannot have the copies that it asks for."""
         if not self._multiplied_by:
             return None
-        if self._runtime and (why := self._service.why_single):
+        if self.runtime and (why := self._service.why_single):
             return why
         return "idle.stateful is for one copy" if self._service.idle.stateful else None
 

@@ -1,7 +1,7 @@
 """The rules for a direct route: the kernel can do none of what needs the gateway."""
 
-from policyd.settings.keys import ServiceKeys
 from policyd.settings.network import is_loopback
+from policyd.settings.rules.keys import ServiceKeys
 
 
 class DirectRules(ServiceKeys):
@@ -16,11 +16,11 @@ class DirectRules(ServiceKeys):
             return 'the kernel reads no HTTP; set protocol = "tcp", or remove it'
         if self._lacks("listen"):
             return "the kernel knows a service only by its port; add listen"
-        if self._runtime == "command":
+        if self.runtime == "command":
             return (
                 "a command listens on loopback, where no route leads; use a container, or remove it"
             )
-        if self._runtime == "swarm_service":
+        if self.runtime == "swarm_service":
             return "a swarm moves its tasks between machines, where no route follows; remove it"
         if local := [address for address in service.upstream if is_loopback(address.host)]:
             return f"no route leads to loopback; give another address than {local[0]}, or remove it"

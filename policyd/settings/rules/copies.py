@@ -1,8 +1,8 @@
 """The rules for more than one copy, and the caps of a plan."""
 
-from difflib import get_close_matches
-
-from policyd.settings.keys import LIMITS, UNOBSERVED, ServiceKeys
+from policyd.settings.rules.keys import UNOBSERVED, ServiceKeys
+from policyd.settings.service import LIMITS
+from policyd.settings.wording import suggestion
 
 _CONFIRMATIONS = {
     "stateless": "copies share nothing, and any may be stopped; if none keeps data",
@@ -37,13 +37,12 @@ class CopyRules(ServiceKeys):
             return
         plans = self._draft.settings.every_plan
         if name not in plans:
-            nearest = get_close_matches(name.lower(), plans, n=1)
-            mend = f"did you mean {nearest[0]}?" if nearest else f"allowed {', '.join(plans)}"
+            mend = suggestion(name, plans) or f"allowed {', '.join(plans)}"
             self._refuse("plan", f"no such plan; {mend}")
             return
-        if self._runtime == "upstream":
+        if self.runtime == "upstream":
             return
-        for key in ("copies",) if self._runtime in UNOBSERVED else ("copies", *LIMITS):
+        for key in ("copies",) if self.runtime in UNOBSERVED else ("copies", *LIMITS):
             if cap := getattr(plans[name], key):
                 self._check_cap(key, cap, f"on the plan {name}")
 
