@@ -47,6 +47,8 @@ class Token(msgspec.Struct, frozen=True):
     """Unix time, as is `expires_at`."""
     expires_at: float | None
     grants: tuple[Grant, ...] = ()
+    made_by: str | None = None
+    """The id of a token. None if the operator made it on api.sock."""
 
 
 class Tokens:
@@ -63,15 +65,14 @@ class Tokens:
         project: str | None,
         expires_at: float | None,
         grants: Iterable[Grant] = (),
+        made_by: str | None = None,
     ) -> tuple[Token, str]:
         """Gives its secret too, for the only time. Raises Refused."""
-        for stored in self._stored("project IS ?", project):
-            if self._has_expired(stored):
-                self.revoke(stored)
+        self._delete(filter(self._has_expired, self._stored("project IS ?", project)))
         if len(self._stored("project IS ?", project)) >= MAX_TOKENS:
             raise Refused(f"{project or 'the operator'} has {MAX_TOKENS} tokens; revoke one")
-        granted = tuple(sorted(set(grants)))
-        token = Token(secrets.token_hex(8), name, role, project, self.clock(), expires_at, granted)
+        identity, granted = secrets.token_hex(8), tuple(sorted(set(grants)))
+        token = Token(identity, name, role, project, self.clock(), expires_at, granted, made_by)
         secret = f"wg_{secrets.token_urlsafe(32)}"
         row = hashed(secret), project, msgspec.json.encode(token).decode()
         self._journal.run("INSERT INTO tokens VALUES (?, ?, ?)", *row)
@@ -92,8 +93,38 @@ class Tokens:
     def all(self) -> list[Token]:
         return self._valid("TRUE")
 
-    def revoke(self, token: Token) -> None:
-        self._journal.run("DELETE FROM tokens WHERE json_extract(token, '$.id') = ?", token.id)
+    def descendants(self, token: Token) -> list[Token]:
+        """Those that it made, those that they made, and so on."""
+        makers, found = {token.id}, []
+        # Each is listed after its maker.
+        for other in self.of_project(token.project) if token.project else self.all():
+            if other.made_by in makers:
+                makers.add(other.id)
+                found.append(other)
+        return found
+
+    def revoke(self, token: Token) -> list[Token]:
+        """Gives its descendants, which go too: with one of them, a thief would outlast this."""
+        self._delete([token, *(descendants := self.descendants(token))])
+        return descendants
+
+    def revoke_alone(self, token: Token) -> None:
+        """Those that it made pass to its own maker, and so can still be revoked with that."""
+        with self._journal.transaction():
+            self._journal.run(
+                "UPDATE tokens SET token = json_set(token, '$.made_by', ?)"
+                " WHERE json_extract(token, '$.made_by') = ?",
+                *(token.made_by, token.id),
+            )
+            self._delete([token])
+
+    def _delete(self, tokens: Iterable[Token]) -> None:
+        if identities := [token.id for token in tokens]:
+            self._journal.run(
+                "DELETE FROM tokens"
+                " WHERE json_extract(token, '$.id') IN (SELECT value FROM json_each(?))",
+                msgspec.json.encode(identities).decode(),
+            )
 
     def _valid(self, condition: str, *values: object) -> list[Token]:
         return [t for t in self._stored(condition, *values) if not self._has_expired(t)]

@@ -186,19 +186,25 @@ class Approvals:
 
     async def _forgo_missing_copies(self, action: Action, actor: str) -> None:
         """Those that failed, or wait for room, would be started after the cancel."""
-        project, reason = self._projects.by_name.get(action.project), f"{action.id} was cancelled"
+        projects, project = self._projects, self._projects.by_name.get(action.project)
         before = next((change.before for change in action.changes if change.field == "copies"), 0)
-        latest = self._projects.store.operations(action.project, 1)
+        latest = next(iter(projects.store.operations(action.project, 1)), None)
         if not (project and before and latest and project.service.facts.up):
             return
         copies = max(before, *(copy.position + 1 for copy in project.service.facts.live))
-        cancelled = latest[0].id == action.operation and latest[0].status is Status.CANCELLED
-        if copies < project.in_force.copies and (cancelled or latest[0].summary.endswith(reason)):
-            key, revision = secrets.token_hex(8), project.record.revision
-            request = ScalingRequest(idempotency_key=key, expected_revision=revision, copies=copies)
+        sequel = f"{action.operation_key}\t"  # How the keys of the scalings asked for here begin.
+        cancelled = latest.id == action.operation and latest.status is Status.CANCELLED
+        nobody_asked_since = cancelled or (latest.key or "").startswith(sequel)
+        if copies < project.in_force.copies and nobody_asked_since:
+            revision = project.record.revision
+            request = ScalingRequest.model_construct(  # Its key would not pass for a caller's.
+                idempotency_key=f"{sequel}{revision}", expected_revision=revision, copies=copies
+            )
             with suppress(Refused, BadSettings):
-                await self._projects.cancel(action.project, latest[0].id, actor)
-                await self._projects.ask(action.project, request, actor, f"action {reason}")
+                await projects.cancel(project.name, latest.id, actor)
+                await projects.ask(
+                    project.name, request, actor, f"action {action.id} was cancelled"
+                )
 
 
 def _check_pending(action: Action) -> None:

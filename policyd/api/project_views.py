@@ -39,6 +39,8 @@ class OperationView(View):
     revision: int
     created_at: datetime
     finished_at: datetime | None
+    superseded: bool
+    """It was cancelled only because its definition changed, so it may well be asked for again."""
 
 
 class ActivityView(View):

@@ -4,6 +4,7 @@ import logging
 from datetime import datetime
 from typing import Annotated
 
+import trio
 from fastapi import FastAPI, HTTPException
 from pydantic import Field
 
@@ -41,6 +42,8 @@ class TokenView(View):
     created_at: datetime
     expires_at: datetime | None
     grants: list[Grant]
+    made_by: str | None
+    """The id of the token whose revocation takes this one along."""
 
 
 class NewToken(View):
@@ -53,22 +56,21 @@ class TokenList(View):
     tokens: list[TokenView]
 
 
+class Revoked(Removed):
+    also_revoked: list[TokenView]
+
+
 def add_token_routes(app: FastAPI, parts: Parts) -> None:
     tokens, projects = parts.tokens, parts.definitions.projects
     admins = for_role(Role.ADMIN)
 
-    def managed_by(caller: Caller) -> list[Token]:
-        every = tokens.of_project(caller.project) if caller.project else tokens.all()
-        return [token for token in every if _manages(caller, token.role)]
-
-    async def record(caller: Caller, deed: str, token: Token) -> None:
+    def record(caller: Caller, deed: str, token: Token) -> None:
         text = f"{deed} the {token.role} token {token.name} ({token.id})"
         text += f", granted {', '.join(token.grants)}" if token.grants else ""
         if project := projects.by_name.get(token.project or ""):
             project.note(caller.actor, text)
         else:
             log.info("%s %s", caller.actor, text)
-        await projects.store.flush()
 
     @app.post("/api/v1/tokens", status_code=201, openapi_extra=admins)
     async def make_token(request: TokenRequest, caller: Calling) -> NewToken:
@@ -87,28 +89,45 @@ def add_token_routes(app: FastAPI, parts: Parts) -> None:
         if request.project is not None:
             find(parts, request.project)
         projects.check_changeable()
-        asked = request.expires_in and tokens.clock() + request.expires_in
-        ends = filter(None, [asked, caller.token.expires_at if caller.token else None])
+        maker, asked = caller.token, request.expires_in and tokens.clock() + request.expires_in
+        end = min(filter(None, [asked, maker.expires_at if maker else None]), default=None)
+        made_by = maker.id if maker else None
         token, secret = tokens.make(
-            request.name, request.role, request.project, min(ends, default=None), request.grants
+            request.name, request.role, request.project, end, request.grants, made_by
         )
-        await record(caller, "made", token)
+        record(caller, "made", token)
+        await projects.store.flush()
         return NewToken(token=_view(token), secret=secret)
 
     @app.get("/api/v1/tokens", openapi_extra=admins)
     async def list_tokens(caller: Calling) -> TokenList:
         """Those that the caller may revoke."""
-        return TokenList(tokens=list(map(_view, managed_by(caller))))
+        every = tokens.of_project(caller.project) if caller.project else tokens.all()
+        return TokenList(tokens=[_view(token) for token in every if _manages(caller, token.role)])
 
     @app.delete("/api/v1/tokens/{token}", openapi_extra=admins)
-    async def revoke_token(token: str, caller: Calling) -> Removed:
-        """Its open streams end within a second."""
-        found = next((each for each in managed_by(caller) if each.id == token), None)
-        if not found:  # Not quoted: it may be the secret, given by mistake.
+    async def revoke_token(token: str, caller: Calling, keep_made: bool = False) -> Revoked:
+        """The tokens that it made go too, and so on, unless `keep_made` is set.
+
+        Their sessions and open streams end within a second.
+        """
+        found = tokens.with_id(token)
+        if not (found and caller.project in (None, found.project) and _manages(caller, found.role)):
+            # Not quoted: it may be the secret, given by mistake.
             raise HTTPException(404, "there is no token with this id")
-        tokens.revoke(found)
-        await record(caller, "revoked", found)
-        return Removed(id=token)
+        if not keep_made:
+            descendants = tokens.revoke(found)
+        elif caller.token in (found, *tokens.descendants(found)):
+            raise HTTPException(403, "keep_made: not for the token itself, nor one that it made")
+        else:
+            tokens.revoke_alone(found)
+            descendants = []
+        record(caller, "revoked", found)
+        for each in descendants:
+            record(caller, "revoked, with its maker,", each)
+            await trio.lowlevel.checkpoint()
+        await projects.store.flush()
+        return Revoked(id=token, also_revoked=[_view(each) for each in descendants])
 
 
 def _manages(caller: Caller, role: Role) -> bool:

@@ -100,14 +100,13 @@ class Project:
         self.operation = None if operation.finished else operation
         self.changed.ring()
 
-    def finish(self, status: Status, message: str, record: Record | None = None) -> None:
+    def finish(self, status: Status, message: str, record: Record | None, superseded: bool) -> None:
         assert self.operation
         now = self.home.world.wall_clock()
         if (preview := self.record.preview) and self.operation.key:  # A slow `up` uses up no ttl.
             record = replace(record or self.record, preview=replace(preview, renewed_at=now))
-        self.advance(
-            record, status=status, message=message, finished_at=now, changes={}, candidate={}
-        )
+        outcome = {"status": status, "message": message, "superseded": superseded}
+        self.advance(record, **outcome, finished_at=now, changes={}, candidate={})
 
     def take(self, record: Record) -> None:
         """Works out what follows from a record, and stores nothing. Raises BadSettings."""

@@ -16,6 +16,8 @@ from policyd.settings.amending import amended
 from policyd.store import StoreError
 from policyd.store.projects import Kind, Operation, Status, Step
 
+_SUPERSEDED = "its definition has changed meanwhile"
+
 log = logging.getLogger(__name__)
 
 
@@ -39,7 +41,7 @@ class Run:
     def check_superseded(self) -> None:
         if self._awaits_switch and not self.release.is_still_wanted():
             self.superseded = True
-            self.cancel("its definition has changed meanwhile")
+            self.cancel(self._cancelled or _SUPERSEDED)
 
     async def carry_out(self) -> tuple[Status, str]:
         """Raises StoreError if its end cannot be stored."""
@@ -56,7 +58,7 @@ class Run:
                 )
         elif asked.kind is Kind.RESIZE and asked.key and status is Status.FAILED:
             await self._undo_resize()
-        project.finish(status, message, record)
+        project.finish(status, message, record, superseded=self._cancelled == _SUPERSEDED)
         return status, message
 
     async def _outcome(self) -> tuple[Status, str]:

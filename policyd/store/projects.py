@@ -110,6 +110,8 @@ class Operation(msgspec.Struct, frozen=True):
     status: Status = Status.PENDING
     message: str = ""
     finished_at: float | None = None
+    superseded: bool = False
+    """It was cancelled only because its definition changed."""
 
     @property
     def finished(self) -> bool:

@@ -215,6 +215,32 @@ def test_an_owner_manages_its_projects_tokens_and_an_admin_those_of_members(wake
     problem(wakegate.api.get("tokens", headers=bearer(admin)), 401)
 
 
+def test_a_revoked_token_takes_its_descendants_along_unless_an_outsider_keeps_them(wakegate):
+    wakegate.add()
+    policyd = run_policyd(wakegate)
+    apart, line = make_token(wakegate, "owner"), [make_token(wakegate, "operator")]
+    for role in ("owner", "owner", "admin", "member"):
+        line.append(make_token(wakegate, role, by=bearer(line[-1])))
+    platform, replaced, *heirs = line
+
+    def revoke(made, by=None, **query):
+        path = f"tokens/{made['token']['id']}"
+        return wakegate.api.delete(path, params=query, headers=by and bearer(by))
+
+    def statuses(tokens):
+        return {wakegate.api.get("projects", headers=bearer(made)).status_code for made in tokens}
+
+    for thief in replaced, heirs[0]:
+        problem(revoke(replaced, thief, keep_made=True), 403)
+    assert ok(revoke(replaced, apart, keep_made=True))["also_revoked"] == []
+    assert (statuses([replaced]), statuses(heirs)) == ({401}, {200})
+    restart(wakegate, policyd)
+    taken_along = [token["id"] for token in ok(revoke(platform))["also_revoked"]]
+    assert taken_along == [made["token"]["id"] for made in heirs]
+    assert (statuses(line), statuses([apart])) == ({401}, {200})
+    assert "revoked, with its maker, the member" in wakegate.api.get("projects/app/activity").text
+
+
 def test_a_token_outlasts_a_kill_though_its_secret_is_kept_nowhere(wakegate):
     wakegate.add()
     policyd = run_policyd(wakegate)

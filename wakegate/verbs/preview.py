@@ -9,8 +9,6 @@ from wakegate.operations import follow, patiently, require_success, undoing_noth
 from wakegate.sentences import local_time
 from wakegate.terminal import print_json, print_table, printable, progress
 
-SUPERSEDED = "its definition has changed meanwhile"
-
 
 def run(options: Namespace) -> None:
     act, show = _ACTIONS[options.action]
@@ -28,7 +26,7 @@ def _up(client: Client, previews: str, options: Namespace) -> Document:
         answer = _ask(client, "PUT", path, options, {"image": options.image})
         look = f"preview list {options.project}"
         operation = follow(client, service, answer["operation"], path, look)
-        if operation["message"].startswith(SUPERSEDED):  # By the operator's reload.
+        if operation.get("superseded"):  # By the operator's reload.
             continue
         require_success(service, operation)
         if not answer["joined"]:  # Or else the tag may have been pushed since that one began.
