@@ -129,7 +129,7 @@ async def _govern(
     parts = Parts(*own, fleet, history, door)
     app = create_app(parts)
     await world.nursery.start(listeners.serve, app)
-    world.nursery.start_soon(door.run)
+    door.reopen()
     world.nursery.start_soon(serve_metrics, parts)
     world.nursery.start_soon(serve_own_socket, setup.api, app)
     return definitions

@@ -120,7 +120,7 @@ class Definitions:
             self.services.define(await self._merged(actor))
         await self.projects.store.flush()
         for each in leaving:
-            await self.projects.commands_killed(each.facts.name)
+            await self.projects.strays.gone(each.facts.name)
             if each.facts.copies and not await emptied(each):
                 raise Refused(f"{each.facts.name} is retired, but {each.settle().why}")
         await self.services.routes_settled()

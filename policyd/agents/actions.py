@@ -107,10 +107,8 @@ class Actions:
             return ActionStatus.STALE, since
         agent = self._tokens.with_id(action.agent.token or "")
         if not agent or action.tool not in agent.grants:
-            return (
-                ActionStatus.REVOKED,
-                "the agent's token, and so its grant, is revoked or expired",
-            )
+            gone = "the agent's token, and so its grant, is revoked or expired"
+            return ActionStatus.REVOKED, gone
         if receipt and receipt.by.token:
             approver = self._tokens.with_id(receipt.by.token)
             if not approver or not approver.role.covers(Role.ADMIN):

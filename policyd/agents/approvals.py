@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-from contextlib import suppress
 
 import trio
 from msgspec.structs import replace
@@ -10,18 +9,15 @@ from pydantic import ValidationError
 
 from policyd.agents.actions import Actions
 from policyd.agents.checks import vet
+from policyd.agents.halting import halt
 from policyd.agents.requests import REQUESTS, AgentRequest
-from policyd.lifecycle import verbs
-from policyd.lifecycle.phases import LEAVING, Phase
 from policyd.lifecycle.verbs import Refused
 from policyd.projects.projects import Projects
-from policyd.projects.requests import ScalingRequest
 from policyd.projects.runner import STORE_RETRY_SECONDS
 from policyd.settings import BadSettings
 from policyd.settings.values import DAY
 from policyd.store import StoreError
 from policyd.store.approvals import Action, ActionStatus, Party, Receipt
-from policyd.store.projects import Status
 from policyd.tokens import Grant, Tokens
 
 ACTION_SECONDS = DAY
@@ -30,7 +26,6 @@ MAX_PENDING = 10
 MAX_AN_HOUR = 30
 """Both for each agent, so that none wears out an approver or floods the activity log."""
 MAX_PENDING_FOR_A_PROJECT = 50
-_IN_TRANSIT = LEAVING | {Phase.STARTING, Phase.THAWING}
 
 log = logging.getLogger(__name__)
 
@@ -171,40 +166,9 @@ class Approvals:
         self.actions.changed.ring()
 
     async def _halt(self, action: Action, actor: str) -> None:
-        """Returns when no copy is starting or leaving any more, or the time for that is up."""
-        if action.operation:
-            service = self._projects.by_name[action.project].service
-            seconds = verbs.wake_seconds(service)
-            await self._projects.cancel(action.project, action.operation, actor)
-            await self._forgo_missing_copies(action, actor)
-            if not service.over:
-                facts = service.facts
-                await verbs.wait(service, lambda: not facts.all_in(*_IN_TRANSIT), seconds)
-            await self._forgo_missing_copies(action, actor)
+        await halt(self._projects, action, actor)
         self.actions.settle(action.id)
         await self._projects.store.flush()
-
-    async def _forgo_missing_copies(self, action: Action, actor: str) -> None:
-        """Those that failed, or wait for room, would be started after the cancel."""
-        projects, project = self._projects, self._projects.by_name.get(action.project)
-        before = next((change.before for change in action.changes if change.field == "copies"), 0)
-        latest = next(iter(projects.store.operations(action.project, 1)), None)
-        if not (project and before and latest and project.service.facts.up):
-            return
-        copies = max(before, *(copy.position + 1 for copy in project.service.facts.live))
-        sequel = f"{action.operation_key}\t"  # How the keys of the scalings asked for here begin.
-        cancelled = latest.id == action.operation and latest.status is Status.CANCELLED
-        nobody_asked_since = cancelled or (latest.key or "").startswith(sequel)
-        if copies < project.in_force.copies and nobody_asked_since:
-            revision = project.record.revision
-            request = ScalingRequest.model_construct(  # Its key would not pass for a caller's.
-                idempotency_key=f"{sequel}{revision}", expected_revision=revision, copies=copies
-            )
-            with suppress(Refused, BadSettings):
-                await projects.cancel(project.name, latest.id, actor)
-                await projects.ask(
-                    project.name, request, actor, f"action {action.id} was cancelled"
-                )
 
 
 def _check_pending(action: Action) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field
 from policyd.agents.requests import AgentRequest, AgentResize, AgentScaling, Reason
 from policyd.api.action_views import ActionList, OneAction, action_view, guarded, metrics
 from policyd.api.callers import Caller, Calling, NoProject, for_role
-from policyd.api.operation_routes import MAX_WAIT_SECONDS
+from policyd.api.operation_routes import Wait
 from policyd.api.parts import Parts
 from policyd.api.project_routes import find
 from policyd.api.project_views import ScalingView, scaling_view
@@ -53,9 +53,7 @@ def add_agent_routes(app: FastAPI, parts: Parts) -> None:
         return ActionList(actions=[action_view(parts, each, caller) for each in every])
 
     @app.get(ACTION, openapi_extra=onlookers)
-    async def show_action(
-        action: str, caller: Calling, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0
-    ) -> OneAction:
+    async def show_action(action: str, caller: Calling, wait: Wait = 0) -> OneAction:
         """Waits up to `wait` seconds for it to end."""
         with trio.move_on_after(wait):
             await approvals.ended(_find(parts, action, caller).id)

@@ -21,9 +21,16 @@ from policyd.api.token_routes import add_token_routes
 from policyd.api.usage_routes import add_usage_routes
 
 _ROUTES = (
-    *(add_service_routes, add_project_routes, add_operation_routes, add_token_routes),
-    *(add_preview_routes, add_usage_routes, add_agent_routes, add_fleet_routes),
-    *(add_history_routes, add_dashboard_routes),
+    add_service_routes,
+    add_project_routes,
+    add_operation_routes,
+    add_token_routes,
+    add_preview_routes,
+    add_usage_routes,
+    add_agent_routes,
+    add_fleet_routes,
+    add_history_routes,
+    add_dashboard_routes,
 )
 
 

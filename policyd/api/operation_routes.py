@@ -21,6 +21,7 @@ from policyd.tokens import Role
 
 MAX_WAIT_SECONDS = 30
 
+Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)]
 Supposed = Annotated[
     int | Literal[""] | None,
     Query(description="For a dry run, the limit to suppose. Empty is no limit."),
@@ -107,10 +108,7 @@ def add_operation_routes(app: FastAPI, parts: Parts) -> None:
 
     @app.get(PROJECT + "/operations/{operation}", openapi_extra=members)
     async def show_operation(
-        id: str,
-        operation: str,
-        caller: Calling,
-        wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0,
+        id: str, operation: str, caller: Calling, wait: Wait = 0
     ) -> views.OneOperation:
         """Waits up to `wait` seconds for it to finish."""
         with trio.move_on_after(wait):

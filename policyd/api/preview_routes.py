@@ -1,15 +1,14 @@
 """The routes that bring a project's previews up and down."""
 
 from datetime import datetime
-from typing import Annotated
 
 import trio
-from fastapi import FastAPI, HTTPException, Query
+from fastapi import FastAPI, HTTPException
 
 from policyd.api.callers import Calling, NoProject, for_role
 from policyd.api.discretion import Tell, discreet
 from policyd.api.lazy import View
-from policyd.api.operation_routes import MAX_WAIT_SECONDS
+from policyd.api.operation_routes import Wait
 from policyd.api.pacing import paced
 from policyd.api.parts import Parts
 from policyd.api.project_routes import PROJECT, find
@@ -125,11 +124,7 @@ def add_preview_routes(app: FastAPI, parts: Parts) -> None:
 
     @app.get(PREVIEW + "/operations/{operation}", openapi_extra=looking)
     async def show_preview_operation(
-        id: str,
-        preview: str,
-        operation: str,
-        caller: Calling,
-        wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0,
+        id: str, preview: str, operation: str, caller: Calling, wait: Wait = 0
     ) -> OneOperation:
         """Waits up to `wait` seconds for it to finish."""
         with trio.move_on_after(wait):
@@ -141,12 +136,11 @@ def add_preview_routes(app: FastAPI, parts: Parts) -> None:
 def url_of(service: ServiceSettings, gateway: GatewaySettings) -> str | None:
     if not service.hosts:
         return None
-    if service.tls or service.protocol == "tcp":
-        scheme = "tls" if service.protocol == "tcp" else "https"
-        port = gateway.redirect_port or next((each.port for each in gateway.https), None)
-        if port:
-            return f"{scheme}://{service.hosts[0]}" + f":{port}" * (
-                (scheme, port) != ("https", 443)
-            )
-    port = next((each.port for each in gateway.http), 80)
-    return f"http://{service.hosts[0]}" + f":{port}" * (port != 80)
+    secure_port = gateway.redirect_port or next((each.port for each in gateway.https), None)
+    if secure_port and service.protocol == "tcp":
+        scheme, port, usual = "tls", secure_port, None
+    elif secure_port and service.tls:
+        scheme, port, usual = "https", secure_port, 443
+    else:
+        scheme, port, usual = "http", next((each.port for each in gateway.http), 80), 80
+    return f"{scheme}://{service.hosts[0]}" + ("" if port == usual else f":{port}")

@@ -1,9 +1,10 @@
 """Usage, as the API shows it. Money is never a float."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from policyd.api.lazy import View
-from policyd.metering.accounts import Kind, Line
+from policyd.metering.accounts import Kind, Line, Tally
 from policyd.metering.hours import HOUR
 from policyd.metering.prices import as_cents
 from policyd.metering.reports import Usage
@@ -11,7 +12,7 @@ from policyd.metering.reports import Usage
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-class UsageView(View):
+class _Measured(View):
     name: str
     account: str
     """Tells it from an earlier or later service of that name."""
@@ -20,9 +21,12 @@ class UsageView(View):
     awake_seconds: float
     wakes: int
     reserved_seconds: float
-    memory_gib_hours_saved: float
     cost_cents: str
     """What was measured, as a decimal rounded down to six places."""
+
+
+class UsageView(_Measured):
+    memory_gib_hours_saved: float
     charged_cents: int
     """The whole cents of that, with the carry, were the open hour to end now."""
     billed_cents: int
@@ -38,20 +42,12 @@ class UsageList(View):
     """Set if a part of the period is older than the ledger, which is whole from this hour on."""
 
 
-class LineView(View):
+class LineView(_Measured):
     serial: int
     id: str
     """No other line has it, ever."""
     hour: datetime
     kind: Kind
-    name: str
-    account: str
-    tier: str
-    plan: str | None
-    awake_seconds: float
-    wakes: int
-    reserved_seconds: float
-    cost_cents: str
     credited_cents: int
     """The hour's advance."""
     billed_cents: int
@@ -78,11 +74,8 @@ def usage_view(usage: Usage) -> UsageView:
         account=account.id,
         tier=account.level.tier,
         plan=account.level.plan,
-        awake_seconds=used.awake_ms / 1000,
-        wakes=used.wakes,
-        reserved_seconds=used.reserved_ms / 1000,
+        **_figures(used),
         memory_gib_hours_saved=round(used.saved / (1024 * HOUR), 9),
-        cost_cents=as_cents(used.cost),
         charged_cents=usage.charged,
         billed_cents=usage.billed,
         opened_at=time_of(account.opened_at),
@@ -101,11 +94,17 @@ def line_view(serial: int, line: Line) -> LineView:
         account=line.account,
         tier=line.tier,
         plan=line.plan,
-        awake_seconds=line.used.awake_ms / 1000,
-        wakes=line.used.wakes,
-        reserved_seconds=line.used.reserved_ms / 1000,
-        cost_cents=as_cents(line.used.cost),
+        **_figures(line.used),
         credited_cents=line.credited,
         billed_cents=line.cents,
         carry_cents=as_cents(line.carry),
     )
+
+
+def _figures(used: Tally) -> dict[str, Any]:
+    return {
+        "awake_seconds": used.awake_ms / 1000,
+        "wakes": used.wakes,
+        "reserved_seconds": used.reserved_ms / 1000,
+        "cost_cents": as_cents(used.cost),
+    }

@@ -27,8 +27,8 @@ class Door:
         self._listeners, self._nursery = listeners, projects.world.nursery
         self._services = projects.services
 
-    async def run(self) -> None:
-        """Opens the ports that were open before a restart."""
+    def reopen(self) -> None:
+        """The ports that were open before a restart."""
         try:
             for port in self.sessions.ports():
                 try:

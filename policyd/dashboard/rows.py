@@ -50,7 +50,13 @@ def standing(parts: Parts, view: ServiceView, approvals: int) -> Standing:
     project = parts.definitions.projects.by_name.get(view.name)
     settings = parts.definitions.services.settings.services.get(view.name)
     return Standing(
-        *(view.name, view.state, view.why, view.warnings, view.sleeps, view.held, view.in_flight),
+        name=view.name,
+        state=view.state,
+        why=view.why,
+        warnings=view.warnings,
+        sleeps=view.sleeps,
+        held=view.held,
+        in_flight=view.in_flight,
         ready=sum(copy.phase is Phase.READY for copy in view.copies),
         desired=view.desired_copies,
         routes=view.routes,

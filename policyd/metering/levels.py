@@ -35,8 +35,16 @@ def level_of(facts: Facts, before: Level, prices: Prices) -> Level:
     asleep = settings.sleeps and not facts.copies and not facts.stopped
     spared = (settings.memory_mb or before.weight_mb) * settings.copies if asleep else 0
     return Level(
-        *(settings.tier, settings.plan, tuple(running), tuple(frozen), ready, started, reserved),
-        *(rate, before.weight_mb, spared),
+        tier=settings.tier,
+        plan=settings.plan,
+        running=tuple(running),
+        frozen=tuple(frozen),
+        ready=ready,
+        started=started,
+        reserved=reserved,
+        rate=rate,
+        weight_mb=before.weight_mb,
+        spared_mb=spared,
     )
 
 

@@ -175,14 +175,14 @@ class Previews:
 
     def _lingers(self, whole: str) -> bool:
         service = self._definitions.services.by_name.get(whole)
-        return bool(service and service.facts.copies) or self._projects.is_killing(whole)
+        return bool(service and service.facts.copies) or self._projects.strays.any_of(whole)
 
     async def _see_off(self, whole: str) -> None:
         """What is left of one that has been retired."""
         service = self._definitions.services.by_name.get(whole)
         if service and not await emptied(service):
             raise Refused(f"{whole} is retired, but {service.settle().why}")
-        if not await self._projects.commands_killed(whole):
+        if not await self._projects.strays.gone(whole):
             raise Refused(f"{whole} is retired, but its release command still runs")
 
     def _clear_away(self, name: str) -> None:

@@ -28,6 +28,7 @@ class Declarations:
         self._projects = projects
         self._made: dict[str, tuple[dict[str, Any], Settings, ServiceSettings]] = {}
         """By name, with the table and the file that it was made from."""
+        self._sound: Settings | None = None
 
     def with_file(self, file: Settings) -> Settings:
         """One that was made and cannot stand now starts no copy, and keeps what routes it can."""
@@ -41,15 +42,15 @@ class Declarations:
         settings = settings.model_copy(update={"services": settings.services | stand_ins})
         for name, table in tables.items():
             try:
-                settings = _with(settings, name, made(table, file), check=True)
+                settings = self._checked(_with(settings, name, made(table, file)))
             except BadSettings as bad:
                 log.error("%s cannot stand with the file: %s", name, bad)
                 fault = f"it cannot stand with the file ({bad.problems[0]})"
                 try:
                     routed = ServiceSettings.model_validate(table, context=Path("/"))
-                    settings = _with(settings, name, routed.failing(fault), check=True)
+                    settings = self._checked(_with(settings, name, routed.failing(fault)))
                 except (BadSettings, ValidationError):
-                    settings = _with(settings, name, ServiceSettings().failing(fault), check=False)
+                    settings = _with(settings, name, ServiceSettings().failing(fault))
         return settings
 
     def checked_with(self, file: Settings) -> Settings:
@@ -70,9 +71,7 @@ class Declarations:
                     f"services.{name}.{key}", f"{message} (made through the API)"
                 ) from None
         settings = settings.model_copy(update={"services": services})
-        if tables:
-            check_together(settings)
-        return settings
+        return self._checked(settings) if tables else settings
 
     def check_new(self, name: str, table: dict[str, Any], declared: Settings) -> Settings:
         """Gives `declared` with it. Raises BadSettings or Refused."""
@@ -92,10 +91,17 @@ class Declarations:
         check_fit(service := made(table, declared), declared)
         if service.previews and service.previews.env_file:
             raise BadSettings.about("previews.env_file", "allowed only in the file; use env")
-        settings = _with(declared, name, service, check=True)
+        settings = self._checked(_with(declared, name, service))
         _check_room(name, settings)
         if problems := self._projects.objections(settings):
             raise BadSettings(problems)
+        return settings
+
+    def _checked(self, settings: Settings) -> Settings:
+        """This is slow with many services, and one change brings the same ones three times."""
+        if settings != self._sound:
+            check_together(settings)
+            self._sound = settings
         return settings
 
     def _made_once(self, name: str, table: dict[str, Any], file: Settings) -> ServiceSettings:
@@ -151,9 +157,7 @@ def _check_room(name: str, settings: Settings) -> None:
         raise BadSettings(replace(p, key=f"previews.{p.key}") for p in bad.problems) from None
 
 
-def _with(settings: Settings, name: str, service: ServiceSettings, check: bool) -> Settings:
+def _with(settings: Settings, name: str, service: ServiceSettings) -> Settings:
+    """It comes last, and so is the one that a conflict is put down to."""
     others = {other: each for other, each in settings.services.items() if other != name}
-    settings = settings.model_copy(update={"services": others | {name: service}})
-    if check:
-        check_together(settings)
-    return settings
+    return settings.model_copy(update={"services": others | {name: service}})

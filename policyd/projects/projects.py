@@ -7,24 +7,19 @@ from typing import Any
 
 import trio
 from msgspec.structs import replace
-from pydantic import ValidationError
 
-from policyd.bell import Bell
 from policyd.lifecycle.services import Services
 from policyd.lifecycle.verbs import Refused
 from policyd.lifecycle.world import World
-from policyd.projects import asking, layers
+from policyd.projects import asking, declaring
 from policyd.projects.project import Project
-from policyd.projects.release import job_of
 from policyd.projects.runner import Runner
-from policyd.runtimes.interface import NotReady, StartFailed
+from policyd.projects.strays import Strays
 from policyd.settings import BadSettings, Problem, ServiceSettings, Settings
 from policyd.settings.amending import Changes
 from policyd.store import Journal, StoreError
 from policyd.store.journal import IN_MEMORY
 from policyd.store.projects import Kind, Operation, ProjectStore, Record, Step
-
-KILL_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +34,12 @@ class Projects:
         """As they are stored, also those of no project: made but not yet declared, or retired."""
         self.dropped: list[Callable[[str], None]] = []
         """Told of each project that is no more."""
+        self.strays = Strays(world)
         self._fixed = fixed
         self._unfinished = self.store.unfinished()
         self._runners: dict[str, Runner] = {}
         self._started = False
         self._touched: set[str] = set()
-        self._being_killed: list[Operation] = []
-        self._killed = Bell()
         services.overseer = self
 
     # Requests
@@ -111,22 +105,13 @@ class Projects:
 
     def record(self, name: str) -> Record:
         project = self.by_name.get(name)
-        return project.record if project else self.records.get(name, Record())
+        return project.record if project else self.records.get(name) or Record()
 
     def objections(self, declared: Settings) -> list[Problem]:
         """What was set through the API, and cannot stand with this."""
-        problems = []
-        for name, service in declared.services.items():
-            record = layers.without_outdated_overrides(self.record(name), service)
-            try:
-                layers.wanted(service, record, declared)
-            except BadSettings as bad:
-                since = f" (with {', '.join(record.overrides)} as set through the API)"
-                problems += [
-                    Problem("", None, f"services.{name}.{p.key}", p.message + since)
-                    for p in bad.problems
-                ]
-        return problems
+        records = ((name, self.record(name)) for name in declared.services)
+        found = (declaring.objections(n, each, declared) for n, each in records if each.overrides)
+        return [problem for problems in found for problem in problems]
 
     def lay_over(self, declared: Settings, at_once: Set[str], by: str) -> Settings:
         """Gives what must now be put in force. Those `at_once` get no trial of a new definition."""
@@ -179,15 +164,6 @@ class Projects:
         if mark:
             self.records[name] = Record(retired=mark)
 
-    def is_killing(self, name: str) -> bool:
-        """The release command of a project that is no more."""
-        return any(operation.project == name for operation in self._being_killed)
-
-    async def commands_killed(self, name: str) -> bool:
-        with trio.move_on_after(KILL_SECONDS):
-            await self._killed.until(lambda: not self.is_killing(name))
-        return not self.is_killing(name)
-
     def set_declaration(self, name: str, **fields: Any) -> None:
         """Its `table`, its `preview`, or that it is `retired`. Raises StoreError."""
         record = replace(self.record(name), **fields)
@@ -227,65 +203,12 @@ class Projects:
             self._runners[name] = Runner(project)
         elif not before.overrides and (service is project.declared or service == project.declared):
             return None
-        project.declared, project.declared_by = service, by
+        project.declared_by = by
         self._touched.add(name)
-        self._take_what_stands(project, layers.without_outdated_overrides(before, service))
-        wanted, operation = project.wanted, project.operation
-        releasing = operation is not None and operation.kind is Kind.RELEASE
-        if wanted.has_runtime and not wanted.fault:
-            if not project.awaits_release:
-                if project.in_force is not wanted:
-                    project.take(replace(project.record, release=layers.release_of(wanted)))
-            elif not releasing and (at_once or self._needs_no_trial(project, has_copies)):
-                fresh = {"release": layers.release_of(wanted), "shape": layers.shape(wanted)}
-                project.take(replace(project.record, failed="", **fresh))
-            if before.preview and not has_copies:  # There is nothing to resize.
-                project.record = replace(project.record, shape=layers.shape(project.in_force))
-            project.revise()
-        elif not project.record.revision:
-            project.revise()
+        declaring.declare(project, service, at_once or self._fixed, has_copies, not self._started)
         if run := self._runners[name].run:
             run.check_superseded()
         return project if project.record != before else None
-
-    def _take_what_stands(self, project: Project, record: Record) -> None:
-        """If policyd starts on a file that contradicts the API, the file wins as far as it must."""
-        overrides = record.overrides
-        but_copies = {key: each for key, each in overrides.items() if key != "copies"}
-        deployed = {k: v for k, v in overrides.items() if k.partition(".")[0] in ("image", "env")}
-        for kept in (overrides, but_copies, deployed, {}):
-            try:
-                project.take(replace(record, overrides=kept))
-                break
-            except BadSettings:
-                continue
-            except ValidationError:
-                log.warning("%s: its stored release cannot be used any more", project.name)
-                self._take_what_stands(project, replace(record, release=None))
-                return
-        if lost := ", ".join(overrides.keys() - project.record.overrides.keys()):
-            with suppress(StoreError):
-                project.note(project.declared_by, f"undid {lost}, which cannot stand with it")
-
-    def _needs_no_trial(self, project: Project, has_copies: bool) -> bool:
-        """There is no command to run, and no old release worth keeping."""
-        wanted, service = project.wanted, self.services.by_name.get(project.name)
-        if self._fixed or wanted.runtime == "upstream":
-            return True
-        if wanted.container and wanted.container == project.in_force.container:
-            return True
-        if project.record.release is None:
-            return (has_copies and not self._started) or not wanted.release_command
-        if wanted.release_command or project.record.failed == wanted.fingerprint():
-            return False
-        if layers.takes_other_routes(project.in_force, wanted):
-            return True
-        if service is None:
-            return not has_copies
-        facts = service.facts
-        return facts.stopped or (
-            not facts.live and bool(facts.failures.count or facts.hindrance.count)
-        )
 
     def _forget(self, name: str) -> None:
         if not self.record(name).retired:
@@ -304,13 +227,4 @@ class Projects:
         for tell in self.dropped:
             tell(name)
         if operation and operation.step is Step.COMMAND:
-            self._being_killed.append(operation)
-            self.world.nursery.start_soon(self._kill_command, operation)
-
-    async def _kill_command(self, operation: Operation) -> None:
-        try:
-            await job_of(operation, self.world).abort()
-        except (NotReady, StartFailed) as error:
-            log.error("%s: its release command may still run: %s", operation.project, error)
-        self._being_killed.remove(operation)
-        self._killed.ring()
+            self.strays.kill(operation)

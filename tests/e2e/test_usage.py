@@ -101,10 +101,10 @@ def test_csv_has_every_field_of_the_json_and_keeps_names_as_text(wakegate):
     assert [(row["name"], row["plan"]) for row in rows] == [
         *[("'007", "'=1+1"), ("'1e5", "'=1+1"), ("blog", "'=1+1")]
     ]
-    assert list(rows[0]) == list(usage(wakegate)[0])
+    assert rows[0].keys() == usage(wakegate)[0].keys()
     ok(wakegate.api.delete("projects/blog"))
     text = wakegate.cli("usage", "--ledger", "--csv", "--since", "2020-01").stdout
-    assert list(next(csv.DictReader(text.splitlines()))) == list(ledger(wakegate)[0])
+    assert next(csv.DictReader(text.splitlines())).keys() == ledger(wakegate)[0].keys()
 
 
 def test_a_bad_period_or_name_is_refused_with_the_reason(wakegate):

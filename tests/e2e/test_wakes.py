@@ -11,6 +11,8 @@ from pytest import approx
 from tests.e2e.api import bearer, make_token, ok, problem
 from tests.support.waiting import until
 
+ROUNDING = 0.005
+"""The gateway's clock counts milliseconds."""
 ROBOT = {"User-Agent": "UptimeRobot/2.0"}
 
 
@@ -35,8 +37,8 @@ def test_a_wake_adds_up_to_the_clients_wait_and_outlasts_policyd(wakegate):
     until(lambda: wakes(wakegate)[0]["phases"]["release"] is not None)
     (wake,) = wakes(wakegate)
     assert sum(wake["phases"].values()) == approx(wake["seconds"], abs=1e-5)
-    # The two messages between the daemons are in no phase, and a busy machine may delay them.
-    assert wake["seconds"] == approx(waited / 1000, rel=0.4)
+    # The two messages between the daemons are in no phase, and may take any time.
+    assert 0.8 < wake["seconds"] - wake["phases"]["release"] < waited / 1000 + ROUNDING
     call = {"method": "GET", "path": "/up", "source": "127.0.0.1", "user_agent": "UptimeRobot/2.0"}
     text = "GET /up from 127.0.0.1 (UptimeRobot/2.0)"
     assert wake["cause"] == {"kind": "traffic", "text": text, "call": call}

@@ -6,6 +6,7 @@ from starlette.responses import Response, StreamingResponse
 
 from policyd.api.connection import HEAD_SECONDS, MAX_WAITING, WRITE_SECONDS, Connection, Lobby
 from policyd.api.gate import BODY_SECONDS, Gate
+from tests.policyd.api.replies import rest_of
 
 POST = b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n"
 
@@ -27,10 +28,6 @@ async def connect(nursery):
     yield connect
     for client in clients:
         client.socket.close()
-
-
-async def reply_of(client):
-    return b"".join([chunk async for chunk in client])
 
 
 async def test_a_head_that_trickles_is_cut_off_at_its_deadline(connect, autojump_clock):
@@ -57,7 +54,7 @@ async def test_a_body_that_does_not_come_is_answered_at_its_deadline(connect, au
 async def test_what_is_no_request_gets_a_problem(connect, sent, status):
     client = connect()
     await client.send_all(sent)
-    reply = await reply_of(client)
+    reply = await rest_of(client)
     assert reply.split()[1] == status and b"application/problem+json" in reply
 
 
@@ -66,13 +63,13 @@ async def test_a_client_that_expects_100_is_told_to_go_on(connect, autojump_cloc
     await client.send_all(POST + b"Expect: 100-continue\r\n\r\n")
     assert (await client.receive_some()).startswith(b"HTTP/1.1 100")
     await client.send_all(b"{}")
-    assert (await reply_of(client)).endswith(b"\r\n\r\nfine")
+    assert (await rest_of(client)).endswith(b"\r\n\r\nfine")
 
 
 async def test_the_reply_to_head_has_no_body(connect, autojump_clock):
     client = connect()
     await client.send_all(b"HEAD / HTTP/1.1\r\nHost: x\r\n\r\n")
-    reply = await reply_of(client)
+    reply = await rest_of(client)
     assert reply.startswith(b"HTTP/1.1 200") and reply.endswith(b"\r\n\r\n")
 
 
@@ -99,6 +96,6 @@ async def test_the_oldest_silent_client_makes_room(connect, autojump_clock):
     oldest = connect()
     await trio.sleep(1)
     newest = [connect() for _ in range(MAX_WAITING)][-1]
-    assert await reply_of(oldest) == b"" and trio.current_time() < HEAD_SECONDS
+    assert await rest_of(oldest) == b"" and trio.current_time() < HEAD_SECONDS
     await newest.send_all(POST + b"\r\n{}")
-    assert (await reply_of(newest)).endswith(b"fine")
+    assert (await rest_of(newest)).endswith(b"fine")

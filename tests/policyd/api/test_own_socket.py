@@ -9,6 +9,7 @@ from starlette.responses import Response, StreamingResponse
 from policyd.api.connection import HEAD_SECONDS, MAX_WAITING, WRITE_SECONDS
 from policyd.api.gate import Gate
 from policyd.api.own_socket import serve_own_socket
+from tests.policyd.api.replies import rest_of
 
 GET = b"GET / HTTP/1.1\r\nHost: x\r\n\r\n"
 LARGE = 2**23
@@ -39,10 +40,6 @@ async def connect(nursery):
     yield connect
     for client in clients:
         client.socket.close()
-
-
-async def rest_of(client):
-    return b"".join([chunk async for chunk in client])
 
 
 async def test_a_connection_carries_requests_until_it_is_left_idle(connect, autojump_clock):

@@ -43,6 +43,6 @@ async def test_sessions_end_if_another_program_has_their_port_after_a_restart(do
     with socket.create_server(("127.0.0.1", 0)) as other:
         _, exposed = door.sessions.issue(Kind.SESSION, "", other.getsockname()[1])
         _, safe = door.sessions.issue(Kind.SESSION, "", port := free_port())
-        await door.run()
+        door.reopen()
     assert not door.sessions.with_secret(exposed)
     assert door.sessions.with_secret(safe) and is_taken(port)

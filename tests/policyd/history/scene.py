@@ -6,13 +6,14 @@ import trio
 
 from policyd.history.history import History
 from tests.policyd.lifecycle.world import open_site
+from tests.policyd.scene import Onlooking
 
 EPOCH = 1_800_000_000
 
 
-class Scene:
+class Scene(Onlooking):
     def __init__(self, site, journal, settings):
-        self.site, self.journal, self.settings = site, journal, settings
+        super().__init__(site, journal, settings)
         self.machine, self.told = site.machine, []
         site.epoch = EPOCH
 
@@ -30,17 +31,6 @@ class Scene:
 
     def stored(self):
         return self.journal.run("SELECT count(*) FROM wakes")[0][0]
-
-    def writes(self):
-        return self.journal.run("SELECT total_changes()")
-
-    def fill_disk(self, full=True):
-        self.journal.run(f"PRAGMA query_only = {full}")
-
-    async def crash(self):
-        self.fill_disk()  # So that it writes no last word.
-        await self.site.kill_policyd()
-        self.fill_disk(False)
 
     async def restart(self):
         await self.site.start_policyd(self.settings)

@@ -11,6 +11,7 @@ from policyd.metering.prices import CENT
 from policyd.settings.metering import MeteringSettings
 from policyd.store.usage import Selection
 from tests.policyd.lifecycle.world import open_site, several
+from tests.policyd.scene import Onlooking
 
 HOUR = 3600
 FIRST = 500_000
@@ -29,9 +30,9 @@ def cents(usage):
     return Fraction(usage.used.cost, CENT)
 
 
-class Scene:
+class Scene(Onlooking):
     def __init__(self, site, journal, settings):
-        self.site, self.journal, self.settings = site, journal, settings
+        super().__init__(site, journal, settings)
         self.boot, self._booted_at = "first", 0
         site.epoch = FIRST * HOUR - trio.current_time()
 
@@ -42,14 +43,6 @@ class Scene:
         self.meter = Meter(self.site.projects, monotonic, self.boot)
         self.site.projects.world.nursery.start_soon(self.meter.run)
         await trio.sleep(0.001)
-
-    def fill_disk(self, full=True):
-        self.journal.run(f"PRAGMA query_only = {full}")
-
-    async def crash(self):
-        self.fill_disk()  # So that it writes no last word.
-        await self.site.kill_policyd()
-        self.fill_disk(False)
 
     async def restart(self):
         await self.site.start_policyd(self.settings)
@@ -83,9 +76,6 @@ class Scene:
     def lines(self):
         """As they are stored, without prompting the meter."""
         return [line for some in self.meter.store.lines(Selection()) for _, line in some]
-
-    def writes(self):
-        return self.journal.run("SELECT total_changes()")
 
     def ran(self, name="app"):
         """By the machine's own record."""

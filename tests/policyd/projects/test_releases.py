@@ -234,6 +234,27 @@ async def test_a_newer_file_takes_over_from_a_release_that_hangs(autojump_clock,
         site.machine.started[1].healthy, began = False, trio.current_time()
         assert await site.declare(pool(1, env=TWO)) == []
         assert versions(site) == [("2", 0)] and trio.current_time() - began < 1
+        assert [each.superseded for each in site.projects.store.operations("app")] == [False, True]
+
+
+@pytest.mark.parametrize("cancelled_first", [False, True])
+async def test_a_release_that_somebody_cancels_does_not_count_as_superseded(
+    autojump_clock, site_with, cancelled_first
+):
+    async with site_with(pool(1, env=ONE, **MIGRATES)) as site, trio.open_nursery() as nursery:
+        await trio.sleep(60)
+        operation = await ask(site, deploying(site))
+        await project(site).changed.until(lambda: project(site).operation.step == "command")
+        steps = [
+            (site.declare, pool(1, env=TWO, **MIGRATES)),
+            (site.projects.cancel, "app", operation.id, "a test"),
+        ]
+        for step in steps[::-1] if cancelled_first else steps:
+            nursery.start_soon(*step)
+            await trio.sleep(0.001)
+        assert not site.projects.store.operation("app", operation.id).finished
+        ended = await outcome(site, operation)
+        assert (ended.message, ended.superseded) == ("by a test", False)
 
 
 async def test_what_cannot_be_prepared_takes_nothing_down(autojump_clock, site_with):
