@@ -4,10 +4,12 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from protocols.pasted import slip_in
 from wakegate.failures import BadFile
 
 MAX_BYTES = 65536
 STDIN = "-"
+_NOT_UTF8 = "not UTF-8 text (UTF-16, perhaps); save it as UTF-8"
 
 
 def label(file: str) -> str:
@@ -22,9 +24,12 @@ def read_text(file: str, max_bytes: int = MAX_BYTES) -> str:
         raise BadFile(f"{label(file)}: cannot be read: {error.strerror}") from None
     if len(data) > max_bytes:
         raise BadFile(f"{label(file)}: is longer than {max_bytes // 1024} KiB")
-    text = data.decode("utf-8-sig", errors="replace")
-    if "\ufffd" in text or "\0" in text:
-        raise BadFile(f"{label(file)}: not UTF-8 text (UTF-16, perhaps); save it as UTF-8")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadFile(f"{label(file)}: {_NOT_UTF8}") from None
+    if "\0" in text:
+        raise BadFile(f"{label(file)}: {_NOT_UTF8}")
     if not text.strip():
         raise BadFile(f"{label(file)}: is empty")
     return text
@@ -42,8 +47,15 @@ def read_json(file: str) -> bytes:
     try:
         json.loads(text, object_pairs_hook=no_key_twice, parse_int=str)
     except json.JSONDecodeError as error:
-        place = f"{label(file)}:{error.lineno}"
-        raise BadFile(f"{place}: not valid JSON: {error.msg} (column {error.colno})") from None
+        raise BadFile(f"{label(file)}:{error.lineno}: {_why_no_json(error)}") from None
     except RecursionError:
         raise BadFile(f"{label(file)}: is nested too deeply") from None
     return text.encode()
+
+
+def _why_no_json(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    mend = slip_in(error.doc.split("\n")[error.lineno - 1])
+    if before.endswith(",") and after.startswith(("}", "]")):
+        mend = f"remove the comma before {after[0]}"
+    return f"not valid JSON: {error.msg} (column {error.colno}); {mend}".removesuffix("; ")

@@ -9,6 +9,7 @@ import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from protocols.pasted import unquoted
 from wakegate.failures import BadInput, Unreachable
 from wakegate.state import API_SOCKET, StateFolder
 
@@ -64,7 +65,7 @@ class Remote:
         self.prefix = parts.path.rstrip("/").removesuffix("/api/v1")
         self._shown = f"{parts.scheme}://{parts.netloc}"
         self.url = self._shown + self.prefix
-        self._tls = _trusting(os.environ.get("WAKEGATE_CA")) if parts.scheme == "https" else None
+        self._tls = _trusting(setting("WAKEGATE_CA")) if parts.scheme == "https" else None
 
     def connect(self, seconds: float) -> http.client.HTTPConnection:
         connection = (
@@ -86,7 +87,7 @@ class Remote:
 
 def from_environment(state_dir: Path | None) -> tuple[Local | Remote, str]:
     """Where to ask, and the token to present; it is empty for none."""
-    url, token = (os.environ.get(f"WAKEGATE_{name}", "").strip() for name in ("URL", "TOKEN"))
+    url, token = setting("WAKEGATE_URL"), setting("WAKEGATE_TOKEN")
     if not re.fullmatch(r"[!-~]*", token):
         raise BadInput("$WAKEGATE_TOKEN: allowed only the secret that `token create` printed")
     if not url:
@@ -98,6 +99,11 @@ def from_environment(state_dir: Path | None) -> tuple[Local | Remote, str]:
     return Remote(url), token
 
 
+def setting(variable: str) -> str:
+    """Empty if it is not set."""
+    return unquoted(os.environ.get(variable, ""))
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -105,7 +111,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _trusting(authorities: str | None) -> ssl.SSLContext:
+def _trusting(authorities: str) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=authorities or None)
     except OSError as error:

@@ -26,8 +26,8 @@ def logging_as(role: str, chosen: str | None = None) -> Iterator[None]:
     """With JSON, whatever ends the process is told in JSON too."""
     if chosen:
         os.environ[FORMAT_VARIABLE] = chosen  # For every process that this one starts.
-    if (os.environ.get(FORMAT_VARIABLE) or "text") not in FORMATS:
-        raise BadInput(f"${FORMAT_VARIABLE}: allowed {' or '.join(FORMATS)}")
+    if (found := os.environ.get(FORMAT_VARIABLE) or "text") not in FORMATS:
+        raise BadInput(f"${FORMAT_VARIABLE}: found {found!r}; allowed {' or '.join(FORMATS)}")
     sys.stderr = unblocked(sys.stderr)  # For tracebacks and last words too.
     handler = logging.StreamHandler()
     handler.setFormatter(_formatter(role))

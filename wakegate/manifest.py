@@ -9,6 +9,7 @@ from difflib import get_close_matches
 
 import yaml
 
+from protocols.pasted import slip_in
 from wakegate import documents
 from wakegate.client import Document
 from wakegate.failures import BadFile
@@ -80,7 +81,10 @@ class Manifest:
             cause = ", ".join(filter(None, (error.context, error.problem)))
             if text[error.problem_mark.index :].startswith("\t"):
                 cause = "found a tab; use spaces"
-            line, message = error.problem_mark.line + 1, f"not valid YAML or JSON: {cause}"
+            line = error.problem_mark.line + 1
+            # A // comment is read as a key, and so it is the next line that is refused.
+            mends = filter(None, map(slip_in, text.split("\n")[max(line - 2, 0) : line]))
+            message = "; ".join((f"not valid YAML or JSON: {cause}", *mends))
         except yaml.reader.ReaderError as error:
             line, message = text.count("\n", 0, error.position) + 1, "has a control character"
         except RecursionError:

@@ -15,7 +15,6 @@ RESTART_SECONDS = 60
 RETRY_SECONDS = 0.1
 SEEN_WAIT_SECONDS, UNSEEN_WAIT_SECONDS = 0.2, 5
 
-
 _STEPS = {
     "prepare": "preparing it",
     "command": "running its release command",
@@ -47,10 +46,7 @@ def carry_out(client: Client, name: str, route: Route, body: Body) -> Document:
     """Gives the operation as it ended, whether well or not."""
     method, path = route.method, f"{project_path(name)}/{route.path}"
     with undoing_nothing(f"scaling {name}"), terminal.progress() as line:
-        try:
-            answer = client.call(method, path, body=body)
-        except NoAnswer:
-            answer = patiently(lambda: client.call(method, path, body=body), name, line)
+        answer = until_answered(lambda: client.call(method, path, body=body), name, line)
     return follow(client, name, answer["operation"])
 
 
@@ -85,7 +81,7 @@ def conclude(name: str, operation: Document, as_json: bool) -> None:
 def require_success(name: str, operation: Document) -> None:
     if operation["status"] != "succeeded":
         raise Failure(f"{name}: {outcome(operation)}")
-    terminal.complain(operation["message"], prefix="wakegate: warning: ")
+    terminal.warn(operation["message"])
 
 
 def outcome(operation: Document) -> str:
@@ -102,6 +98,16 @@ def undoing_nothing(command_to_look: str) -> Iterator[None]:
             f"stopped waiting, which undoes nothing; see `wakegate {command_to_look}`"
         )
         raise
+
+
+def until_answered(
+    call: Callable[[], Document], name: str, line: terminal.Progress, look: str = ""
+) -> Document:
+    """For a request that may be sent twice. A policyd that was never there is not waited for."""
+    try:
+        return call()
+    except NoAnswer:
+        return patiently(call, name, line, look)
 
 
 def patiently(

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from wakegate.client import Document
-from wakegate.terminal import complain, printable
+from wakegate.terminal import printable, warn
 
 STATE_STYLES = {
     "asleep": "blue",
@@ -29,4 +29,10 @@ def gateway_warnings(gateway: Document) -> list[str]:
 
 
 def warn_about_gateway(status: Document) -> None:
-    complain("\n".join(gateway_warnings(status["gateway"])), prefix="wakegate: warning: ")
+    warn(*gateway_warnings(status["gateway"]))
+
+
+def warn_about_services(status: Document) -> None:
+    lines = [f"{one['name']}: {text}" for one in status["services"] for text in one["warnings"]]
+    lines += status.get("discovery_problems", [])  # A policyd from before an upgrade has none.
+    warn(*lines)

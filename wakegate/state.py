@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from protocols.pasted import unquoted
 from wakegate.failures import BadInput, Failure, Unreachable
 
 API_SOCKET = "api.sock"
@@ -30,6 +31,8 @@ _SYSTEM_FOLDERS = {
 class StateFolder:
     def __init__(self, given: Path | None) -> None:
         self._named = given or _named_in_environment()
+        if self._named:
+            _require_meant(self._named)
         self.path = (self._named or user_state()).absolute()
         self.gateway = self.path / "gateway"
         self.journal = self.path / "journal.db"
@@ -128,6 +131,15 @@ def _named_in_environment() -> Path | None:
     from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
     named = os.environ.get("WAKEGATE_STATE_DIR") or from_systemd
     return Path(named) if named else None
+
+
+def _require_meant(folder: Path) -> None:
+    """A slip would make a new folder, and so seem to have lost all that the old one holds."""
+    text = os.fspath(folder)
+    if text.startswith("~"):
+        raise BadInput(f"the state folder is {text!r}, but ~ is not expanded; give the full path")
+    if text != unquoted(text):
+        raise BadInput(f"the state folder is {text!r}; remove the quotes or the stray character")
 
 
 def _is_held(lock: Path) -> bool:

@@ -71,6 +71,10 @@ def complain(text: str, prefix: str = "wakegate: ") -> None:
         print(prefix + printable(line), file=sys.stderr)
 
 
+def warn(*lines: str) -> None:
+    complain("\n".join(lines), prefix="wakegate: warning: ")
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from policyd.settings import BadSettings, Problem, ServiceSettings
 from policyd.settings.network import is_address
+from protocols.pasted import slip_in, trimmed
 
 PREFIX = "wakegate."
 _Path = tuple[str, ...]
@@ -18,9 +19,8 @@ def _toml(text: str) -> Any:
     try:
         (value,) = tomllib.loads(f"value = {text}").values()
     except (ValueError, RecursionError):
-        raise ValueError(
-            'not one TOML value; write ["a", "b"] for a list, and { key = "text" } for a table'
-        ) from None
+        mend = slip_in(text) or 'write ["a", "b"] for a list, and { key = "text" } for a table'
+        raise ValueError(f"not one TOML value; {mend}") from None
     return value
 
 
@@ -58,7 +58,7 @@ def _words(text: str) -> Any:
             return value
     if text.startswith("[") and text.endswith("]") and not is_address(text):
         text = text[1:-1]
-    if words := [_text(word) for part in _text(text).split(",") if (word := part.strip())]:
+    if words := [_text(word) for part in _text(text).split(",") if (word := trimmed(part))]:
         return words
     raise ValueError("empty, as when a ${VARIABLE} is not set; fill it, or remove it")
 
@@ -92,9 +92,9 @@ def table_of(labels: Mapping[str, str]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     faults: dict[_Path, str] = {}
     for label, text in sorted(labels.items()):
-        path = tuple(label.strip().lower().removeprefix(PREFIX).split("."))
+        path = tuple(trimmed(label).lower().removeprefix(PREFIX).split("."))
         try:
-            value = ALLOWED.get(path, str)(text.strip())
+            value = ALLOWED.get(path, str)(trimmed(text))
             faults |= {key: _refusal(key) for key in _strangers(path, value)}
             if path in ALLOWED:
                 _put(table, path, value)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from policyd.discovery.labels import PREFIX
 from policyd.discovery.register import MAX_LABEL_BYTES, MAX_SERVICES, Container, Register
 from policyd.docker import Engine, Summary
+from protocols.pasted import trimmed
 
 _COMPOSE = "com.docker.compose."
 _SWARM_TASK = "com.docker.swarm.task.id"
@@ -69,7 +70,7 @@ def choose(listed: list[Summary], known: Mapping[str, Container]) -> dict[str, C
 
 
 def _read(summary: Summary, labels: dict[str, str]) -> Container:
-    ours = {key: text for key, text in labels.items() if key.strip().lower().startswith(PREFIX)}
+    ours = {key: text for key, text in labels.items() if trimmed(key).lower().startswith(PREFIX)}
     container = Container(summary.id, summary.name, ours)
     if sum(len(f"{key}{text}".encode()) for key, text in ours.items()) > MAX_LABEL_BYTES:
         container = replace(container, labels={}, oversized=True)

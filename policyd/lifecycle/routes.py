@@ -8,10 +8,10 @@ import msgspec
 
 from policyd.gateways.reach import is_local
 from policyd.settings import ServiceSettings, Settings
+from policyd.settings.idle import MAX_PAGE_BYTES
 from protocols.control import MAX_MESSAGE_BYTES, Access, Edge, Ignore, Route
 from protocols.preview_names import project_of
 
-MAX_PAGE_BYTES = 256 * 2**10
 ALL_PAGES_BYTES = MAX_MESSAGE_BYTES // 4
 SHORT_IDLE_SECONDS = 30
 """Well above the 10 s that a gateway's report may wait for its turn."""

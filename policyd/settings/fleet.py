@@ -9,18 +9,14 @@ from pydantic import AfterValidator, Field, field_serializer
 from policyd.settings.network import is_loopback
 from policyd.settings.providers import Ec2Settings, YellowDogSettings
 from policyd.settings.table import Table
-from policyd.settings.values import DAY, Command, Duration, Word, lasting, whole
+from policyd.settings.values import DAY, Command, Duration, Word, lasting, matching, whole
 
 MAX_HOSTS = 5000
 BEATS_IN_A_SILENCE = 4
 JOIN = ("wakegate", "fleet", "join")
 _URL = r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?(/[\w./~-]*)?"
-
-
-def _tag(text: str) -> str:
-    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", text):
-        raise ValueError("allowed up to 60 small letters, digits, - and _, the first a letter")
-    return text
+_TAG_FORM = "up to 60 small letters, digits, - and _, the first a letter"
+_Tag = Annotated[str, matching(r"[a-z][a-z0-9_-]{0,59}", _TAG_FORM)]
 
 
 def _join_url(text: str) -> str:
@@ -57,7 +53,7 @@ class FleetSettings(Table):
     """A host that is not ready by then is given back, and another is asked for."""
     silence_timeout: Annotated[Duration, lasting(1, DAY)] = 120
     """A host that is silent for this long is replaced; after three times this it is given back."""
-    deployment_tag: Annotated[str, AfterValidator(_tag)] | None = None
+    deployment_tag: _Tag | None = None
     """Marks our machines at the provider. By default one is made for this installation."""
     registry: Word | None = Field(default=None, repr=False)
     """An image mirror. New hosts get it as WAKEGATE_REGISTRY."""

@@ -14,6 +14,7 @@ from policyd.settings.draft import Draft
 from policyd.settings.fleet import FleetSettings
 from policyd.settings.providers import Ec2Settings, YellowDogSettings
 from policyd.settings.table import Table
+from protocols.pasted import trimmed, unquoted
 
 PREFIX = "WAKEGATE_FLEET_"
 _PLUGIN = f"{PREFIX}PLUGIN_"
@@ -31,9 +32,9 @@ def with_environment(draft: Draft) -> FleetSettings:
     for name, model in _PROVIDERS.items():
         given[name] = getattr(fleet, name).model_copy(update=dict(_values(draft, model, name)))
     given["plugin"] = fleet.plugin | {
-        name.removeprefix(_PLUGIN).lower(): text
+        name.removeprefix(_PLUGIN).lower(): value
         for name, text in os.environ.items()
-        if name.startswith(_PLUGIN) and text.strip()
+        if name.startswith(_PLUGIN) and (value := unquoted(text))
     }
     return fleet.model_copy(update=given)
 
@@ -55,7 +56,8 @@ def _keys(model: type[Table]) -> list[str]:
 def _values(draft: Draft, model: type[Table], *table: str) -> Iterator[tuple[str, Any]]:
     for key in _keys(model):
         name = variable(*table, key)
-        if not (text := os.environ.get(name, "").strip()):
+        clean = trimmed if key == "launch" else unquoted  # A command's quotes are its own.
+        if not (text := clean(os.environ.get(name, ""))):
             continue
         try:
             yield key, getattr(model.model_validate({key: _parsed(model, key, text)}), key)

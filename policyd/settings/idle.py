@@ -10,6 +10,7 @@ from policyd.settings.table import Table
 from policyd.settings.values import DAY, Command, Duration, Place, Text, Word, lasting, whole
 
 MAX_BODY_BYTES = 4096
+MAX_PAGE_BYTES = 256 * 2**10
 
 
 def _short(body: str) -> str:

@@ -30,6 +30,9 @@ def load(path: Path, *, check_host: bool = False) -> Settings:
     the others down.
     """
     text, document = read_toml(path)
+    if not text.strip():  # As a failed save leaves it.
+        reason = "is empty, which would remove every service; if you mean that, write [services]"
+        raise BadSettings([Problem(str(path), None, "", reason)])
     # The folder is resolved, so that fingerprints do not depend on how the file was named.
     folder = path.parent.resolve()
     require_utf8({f"the path of {path.name}'s folder": str(folder)})

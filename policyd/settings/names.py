@@ -8,7 +8,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from policyd.settings.network import OneOrMore, listed
-from policyd.settings.values import Word
+from policyd.settings.values import Word, matching
+from protocols.pasted import trimmed
 
 _LONGEST = 255
 _OBJECT = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
@@ -25,12 +26,7 @@ def _fits(pattern: str, text: str) -> bool:
 
 
 def _shaped(pattern: str, allowed: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not _fits(pattern, text):
-            raise ValueError(f"allowed {allowed}")
-        return text
-
-    return AfterValidator(check)
+    return matching(rf"(?=.{{0,{_LONGEST}}}\Z)(?:{pattern})", allowed)
 
 
 def _unit(text: str) -> str:
@@ -45,7 +41,7 @@ def volume(text: str, info: ValidationInfo) -> str:
     """A path is made absolute, which is how the engine tells it from a volume's name."""
     if not (found := re.fullmatch(r"([^:]+):(/[^:]*)(?::rw|(:ro))?", text)):
         raise ValueError(f"allowed a source and a full path inside, such as {_VOLUME_FORMS}")
-    source, target = found[1], os.path.normpath("/" + found[2].lstrip("/"))
+    source, target = trimmed(found[1]), os.path.normpath("/" + trimmed(found[2]).lstrip("/"))
     if source.startswith("~"):
         raise ValueError("~ is not expanded, so give the full path")
     if "/" in source or source.startswith("."):

@@ -1,6 +1,7 @@
 """Addresses, host names and URL paths, each brought to the one form that the gateway compares."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Annotated, Any, TypeVar
@@ -10,6 +11,7 @@ import idna
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator
 
 from protocols.address import Address
+from protocols.pasted import trimmed
 
 _LISTEN_FORMS = '"127.0.0.1:{0}", "[::1]:{0}", or ":{0}" for every address'
 _UPSTREAM_FORMS = '"10.0.0.5:{0}", "[fd00::5]:{0}" or "db.example.com:{0}"'
@@ -38,7 +40,7 @@ def dns_name(text: str) -> str | None:
 
 
 def _split(value: object, forms: str) -> tuple[str, int]:
-    text = str(value).strip()
+    text = trimmed(str(value))
     if re.match(_SCHEME, text):
         raise ValueError(f"allowed an address with no scheme, such as {forms.format(8080)}")
     if re.fullmatch(r"[0-9]{1,5}", text):
@@ -79,7 +81,7 @@ def _host_pattern(text: str) -> str | None:
 
 
 def _host(text: str) -> str:
-    if host := _host_pattern(text.strip()):
+    if host := _host_pattern(trimmed(text)):
         return host
     bare = re.sub(rf"^{_SCHEME}|(:[0-9]+)?(/.*)?$", "", text)
     if mended := _host_pattern(bare):
@@ -88,9 +90,18 @@ def _host(text: str) -> str:
 
 
 def _encoded(text: str) -> str:
-    """Escapes what a URL cannot hold, and keeps the escapes that are already there."""
-    text = re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", text)
+    """Escapes what a URL cannot hold, and keeps the escapes that are already there.
+
+    A letter and its accent become one character, as a keyboard gives them to a browser.
+    """
+    text = re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", unicodedata.normalize("NFC", text))
     return quote(text, safe="/%:@!$&'()*+,;=?", errors="surrogateescape")
+
+
+def _one_path(text: str) -> str:
+    if re.search(r"[,\s]/", text):
+        raise ValueError("it looks like several paths; give each as an item of its own")
+    return text
 
 
 def _prefix(text: str) -> str:
@@ -125,7 +136,7 @@ def _method(text: str) -> str:
 
 def _network(text: str) -> str:
     try:
-        return str(ip_network(text.strip(), strict=False))
+        return str(ip_network(trimmed(text), strict=False))
     except ValueError:
         raise ValueError('allowed an IP address, or a network such as "10.0.0.0/8"') from None
 
@@ -194,8 +205,9 @@ SomeListeners = Annotated[
 ]
 Upstreams = OneOrMore[Annotated[Address, PlainValidator(_upstream_address), PlainSerializer(str)]]
 Hosts = OneOrMore[Annotated[str, AfterValidator(_host)]]
-Prefixes = OneOrMore[Annotated[str, AfterValidator(_prefix)]]
+_OnePath = Annotated[str, AfterValidator(trimmed), AfterValidator(_one_path)]
+Prefixes = OneOrMore[Annotated[_OnePath, AfterValidator(_prefix)]]
 Networks = OneOrMore[Annotated[str, AfterValidator(_network)]]
 Methods = OneOrMore[Annotated[str, AfterValidator(_method)]]
-PathPattern = Annotated[str, AfterValidator(_path_pattern)]
-ProbePath = Annotated[str, AfterValidator(_probe_path)]
+PathPattern = Annotated[_OnePath, AfterValidator(_path_pattern)]
+ProbePath = Annotated[str, AfterValidator(trimmed), AfterValidator(_probe_path)]

@@ -1,6 +1,5 @@
 """The tables of the providers. Only the one in use must be complete, so no key is required."""
 
-import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -8,20 +7,7 @@ from pydantic import AfterValidator, Field, SecretStr
 
 from policyd.settings.network import OneOrMore, is_loopback
 from policyd.settings.table import Table
-from policyd.settings.values import Word
-
-
-def _text(value: str | SecretStr) -> str:
-    return value if isinstance(value, str) else value.get_secret_value()
-
-
-def _matching(pattern: str, allowed: str) -> AfterValidator:
-    def check(value: str | SecretStr) -> str | SecretStr:
-        if not re.fullmatch(pattern, _text(value), re.ASCII):
-            raise ValueError(f"allowed {allowed}")
-        return value
-
-    return AfterValidator(check)
+from policyd.settings.values import Word, matching, revealed
 
 
 def _endpoint(url: str) -> str:
@@ -33,7 +19,7 @@ def _endpoint(url: str) -> str:
 
 def _with_port_in_range(url: str | SecretStr) -> str | SecretStr:
     try:
-        _ = urlsplit(_text(url)).port
+        _ = urlsplit(revealed(url)).port
     except ValueError:
         raise ValueError("allowed a valid address, with a port up to 65535") from None
     return url
@@ -42,27 +28,25 @@ def _with_port_in_range(url: str | SecretStr) -> str | SecretStr:
 _PLACE = r"([\w-]{1,63}(\.[\w-]{1,63})*|\[[0-9a-fA-F:]+\])(:[0-9]+)?"
 Endpoint = Annotated[
     str,
-    _matching(
-        rf"https?://{_PLACE}(/[\w./~-]*)?", 'a URL with no user or query: "https://HOST/api"'
-    ),
+    matching(rf"https?://{_PLACE}(/[\w./~-]*)?", 'a URL with no user or query: "https://HOST/api"'),
     AfterValidator(_with_port_in_range),
     AfterValidator(_endpoint),
 ]
 _Hidden = Annotated[SecretStr, Field(strict=False)]
-Secret = Annotated[_Hidden, _matching(r"[!-~]+", "printable ASCII with no space or line break")]
+Secret = Annotated[_Hidden, matching(r"[!-~]+", "printable ASCII with no space or line break")]
 Proxy = Annotated[
     _Hidden,
-    _matching(rf"https?://([\w.~%:-]+@)?{_PLACE}/?", 'a URL such as "http://proxy.internal:3128"'),
+    matching(rf"https?://([\w.~%:-]+@)?{_PLACE}/?", 'a URL such as "http://proxy.internal:3128"'),
     AfterValidator(_with_port_in_range),
 ]
 Namespace = Annotated[
     str,
-    _matching(r"[a-z][a-z0-9_-]{0,59}", "a-z, 0-9, - and _, at most 60, starting with a letter"),
+    matching(r"[a-z][a-z0-9_-]{0,59}", "a-z, 0-9, - and _, at most 60, starting with a letter"),
 ]
-Region = Annotated[str, _matching(r"[a-z]+(-[a-z]+)+-[0-9]+", 'a region such as "eu-west-2"')]
-InstanceType = Annotated[str, _matching(r"[\w-]+\.[\w-]+", 'a type such as "m7i.large"')]
-Subnet = Annotated[str, _matching(r"subnet-[0-9a-f]+", 'an id such as "subnet-0a1b2c3d"')]
-Version = Annotated[str, _matching(r"\$Default|\$Latest|[0-9]+", '"$Default", "$Latest" or "3"')]
+Region = Annotated[str, matching(r"[a-z]+(-[a-z]+)+-[0-9]+", 'a region such as "eu-west-2"')]
+InstanceType = Annotated[str, matching(r"[\w-]+\.[\w-]+", 'a type such as "m7i.large"')]
+Subnet = Annotated[str, matching(r"subnet-[0-9a-f]+", 'an id such as "subnet-0a1b2c3d"')]
+Version = Annotated[str, matching(r"\$Default|\$Latest|[0-9]+", '"$Default", "$Latest" or "3"')]
 
 
 class YellowDogSettings(Table):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from policyd.settings.network import ProbePath
 from policyd.settings.table import Table
-from policyd.settings.values import DAY, Command, Duration, Text, lasting, whole
+from policyd.settings.values import DAY, Command, Duration, Trimmed, lasting, whole
 
 
 class Ready(Table):
@@ -14,7 +14,7 @@ class Ready(Table):
     """A path that must answer GET with 200 to 399."""
     tcp: bool = False
     """The port must accept a connection."""
-    grpc: Text | None = None
+    grpc: Trimmed | None = None
     """A service that gRPC's health check must call SERVING; "" is the whole server."""
     command: Command | None = None
     """A command that must exit with 0."""

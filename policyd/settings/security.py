@@ -10,7 +10,8 @@ from pydantic import AfterValidator, PlainValidator, PrivateAttr, SerializeAsAny
 
 from policyd.settings.network import OneOrMore
 from policyd.settings.table import Table
-from policyd.settings.values import Command, Place
+from policyd.settings.values import Command, Place, matching
+from protocols.pasted import trimmed
 
 LETS_ENCRYPT = "https://acme-v02.api.letsencrypt.org/directory"
 _CERT = "cert:"
@@ -42,10 +43,13 @@ Tls = Annotated[
 
 
 def _rule(text: str) -> str:
-    if text.startswith((_CERT, _SERVICE)) and text not in (_CERT, _SERVICE):
-        return text
+    kind, _, name = (text := trimmed(text)).partition(":")
+    if f"{kind}:" in (_CERT, _SERVICE) and trimmed(name):
+        if re.search(rf"[,\s]({_CERT}|{_SERVICE})", name):
+            raise ValueError('allowed one rule; for several, write ["cert:a", "cert:b"]')
+        return f"{kind}:{trimmed(name)}"
     with suppress(ValueError):
-        return str(ip_network(text.strip(), strict=False))
+        return str(ip_network(text, strict=False))
     raise ValueError(
         'allowed an IP address, a network such as "10.0.0.0/8", "service:NAME" or "cert:NAME"'
     )
@@ -72,24 +76,18 @@ class AccessSettings(Table):
         return tuple(rule.removeprefix(_CERT) for rule in self.allow if rule.startswith(_CERT))
 
 
-def _email(text: str) -> str:
-    if not re.fullmatch(r"[\w.+'=-]+@[\w.-]+", text, re.ASCII):
-        raise ValueError('allowed one address, such as "admin@example.com"')
-    return text
-
-
-def _directory(text: str) -> str:
-    if not re.fullmatch(r"https://(?!/)[!-~]+", text):
-        raise ValueError(f'allowed an https URL, such as "{LETS_ENCRYPT}"')
-    return text
+_Email = Annotated[str, matching(r"[\w.+'=-]+@[\w.-]+", 'one address, such as "admin@example.com"')]
+_Directory = Annotated[
+    str, matching(r"https://(?!/)[!-~]+", f'an https URL, such as "{LETS_ENCRYPT}"')
+]
 
 
 class AcmeSettings(Table):
     """Where the services with tls = "acme" get their certificates."""
 
-    email: Annotated[str, AfterValidator(_email)] | None = None
+    email: _Email | None = None
     """The account's contact."""
-    directory: Annotated[str, AfterValidator(_directory)] = LETS_ENCRYPT
+    directory: _Directory = LETS_ENCRYPT
     """The authority's ACME directory."""
     ca: Place | None = None
     """A PEM file by which to trust a private directory's own HTTPS."""

@@ -13,9 +13,12 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    SecretStr,
     ValidationInfo,
     WithJsonSchema,
 )
+
+from protocols.pasted import is_in_curly_quotes, trimmed
 
 DAY = 86400
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": DAY}
@@ -26,7 +29,7 @@ _TERM = rf"({_NUMBER})\s*(ms|s|m|h|d)\s*"
 def _seconds(value: object) -> float:
     total = math.nan
     if isinstance(value, str):
-        text = value.strip().lower()
+        text = trimmed(value).lower()
         if re.fullmatch(_NUMBER, text):
             total = float(text)
         elif re.fullmatch(f"(?:{_TERM})+", text):
@@ -58,7 +61,8 @@ def whole(low: int, high: int) -> PlainValidator:
 
     def check(value: object) -> int:
         if type(value) is not int or not low <= value <= high:
-            raise ValueError(f"allowed {span}")
+            is_quoted = isinstance(value, str) and value.strip().isdecimal()
+            raise ValueError(f"allowed {span}" + ", without quotes" * is_quoted)
         return value
 
     return PlainValidator(check, json_schema_input_type=Annotated[int, Field(ge=low, le=high)])
@@ -76,11 +80,29 @@ def _no_nul(text: str) -> str:
 def _filled(text: str) -> str:
     if not text:
         raise ValueError("allowed text that is not empty")
+    if is_in_curly_quotes(text):
+        raise ValueError("remove the curly quotes")
     return text
 
 
 Text = Annotated[str, AfterValidator(_no_nul)]
-Word = Annotated[Text, AfterValidator(_filled)]
+"""Passed on exactly as it is written."""
+Trimmed = Annotated[Text, AfterValidator(trimmed)]
+"""Looked up or compared, so that a stray space would quietly make it another."""
+Word = Annotated[Trimmed, AfterValidator(_filled)]
+
+
+def matching(pattern: str, allowed: str) -> AfterValidator:
+    def check(value: str | SecretStr) -> str | SecretStr:
+        if not re.fullmatch(pattern, revealed(value), re.ASCII):
+            raise ValueError(f"allowed {allowed}")
+        return value
+
+    return AfterValidator(check)
+
+
+def revealed(value: str | SecretStr) -> str:
+    return value if isinstance(value, str) else value.get_secret_value()
 
 
 def _arguments(value: object) -> tuple[object, ...]:
@@ -95,6 +117,8 @@ def _arguments(value: object) -> tuple[object, ...]:
 def _argument(word: str) -> str:
     if word in ("$PORT", "${PORT}"):
         raise ValueError('there is no shell to expand it; write "{port}"')
+    if word != "{port}" and re.fullmatch(r"\{ *port *}", word, re.IGNORECASE):
+        raise ValueError('it would be passed on as it is; write "{port}"')
     return word
 
 
@@ -117,7 +141,7 @@ def _variable_value(value: object) -> str:
     return _no_nul(value)
 
 
-VariableName = Annotated[str, AfterValidator(_variable_name)]
+VariableName = Annotated[str, AfterValidator(trimmed), AfterValidator(_variable_name)]
 VariableValue = Annotated[
     str, PlainValidator(_variable_value, json_schema_input_type=str | int | bool)
 ]
@@ -156,8 +180,10 @@ def _switch_or_place(value: object, info: ValidationInfo) -> bool | str:
         return value
     # Each of these words would silently make a file of that name.
     words = ("", "-", "true", "false", "on", "off", "stdout", "stderr")
-    if not isinstance(value, str) or value.lower() in words:
+    if not isinstance(value, str) or (value := trimmed(value)).lower() in words:
         raise ValueError("allowed true or false with no quotes, or a file's path in quotes")
+    if value.startswith("~"):
+        raise ValueError("~ is not expanded, so give the full path")
     return str(_absolute(value, info))
 
 

@@ -107,3 +107,11 @@ def test_another_servers_answer_gets_a_sentence(stranger, answer, said, code):
         Client(Remote(f"{stranger.url}/behind/"), SECRET).status()
     assert said in str(failure.value) and failure.value.code == code
     assert stranger.paths == ["/behind/api/v1/services"]
+
+
+@pytest.mark.parametrize("form", ["\ufeff{}\r\n", '"{}"', "'{}'\r", "\u00a0{}\u200b"], ids=ascii)
+def test_a_variable_means_the_same_when_it_was_pasted_or_read_from_a_file(monkeypatch, form):
+    monkeypatch.setenv("WAKEGATE_URL", form.format("http://127.0.0.1:1/ops"))
+    monkeypatch.setenv("WAKEGATE_TOKEN", form.format(SECRET))
+    endpoint, token = from_environment(None)
+    assert (endpoint.url, token) == ("http://127.0.0.1:1/ops", SECRET)

@@ -48,4 +48,4 @@ def test_under_the_journal_an_object_has_its_priority_before_it(tmp_path):
 
 def test_an_unknown_format_in_the_environment_is_bad_usage(wakegate):
     ended = wakegate.cli("policyd", code=2, env=wakegate.env | {"WAKEGATE_LOG_FORMAT": "xml"})
-    assert ended.stderr == "wakegate: $WAKEGATE_LOG_FORMAT: allowed text or json\n"
+    assert ended.stderr == "wakegate: $WAKEGATE_LOG_FORMAT: found 'xml'; allowed text or json\n"

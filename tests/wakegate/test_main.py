@@ -33,7 +33,7 @@ def test_a_command_works_with_its_output_closed(running):
 
 
 def test_text_that_the_locale_cannot_encode_is_spelled_out(wakegate):
-    (wakegate.folder / "é.toml").touch()
+    (wakegate.folder / "é.toml").write_text("[services]")
     env = wakegate.env | {"PYTHONIOENCODING": "ascii"}
     assert wakegate.cli("check", "-c", "é.toml", env=env).stdout.startswith(r"\xe9.toml is good")
 

@@ -1,9 +1,11 @@
 import ctypes
+import re
 import stat
 from pathlib import Path
 
 import pytest
 
+from wakegate.failures import BadInput
 from wakegate.state import StateFolder
 
 VARIABLES = ("WAKEGATE_STATE_DIR", "STATE_DIRECTORY", "XDG_STATE_HOME")
@@ -25,6 +27,13 @@ def test_the_folder_is_the_first_that_is_named(monkeypatch, given, values, chose
     for name, value in zip(VARIABLES, values, strict=True):
         monkeypatch.setenv(name, value)
     assert StateFolder(given).path == Path(chosen)
+
+
+@pytest.mark.parametrize("named", ["~/state", "/var/lib/state\r", '"/var/lib/state"'])
+def test_a_slip_in_its_name_makes_no_new_folder(monkeypatch, named):
+    monkeypatch.setenv("WAKEGATE_STATE_DIR", named)
+    with pytest.raises(BadInput, match=re.escape(repr(named))):
+        StateFolder(None)
 
 
 def test_the_state_is_private_and_the_copies_keep_the_callers_umask(wakegate):

@@ -10,9 +10,10 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from protocols.pasted import unquoted
 from wakegate.arguments.fleet import slot_count
 from wakegate.client import Client, Document
-from wakegate.endpoints import Remote
+from wakegate.endpoints import Remote, setting
 from wakegate.failures import BadInput, Failure, Invalid, Unauthorized
 from wakegate.fleet import engine, use
 from wakegate.fleet.membership import Membership, Record
@@ -27,8 +28,8 @@ REFUSED_HOURS = 24
 def run(options: Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     # Taken away, so that the command does not inherit it.
-    token = os.environ.pop("WAKEGATE_JOIN_TOKEN", "").strip()
-    url = os.environ.get("WAKEGATE_JOIN_URL", "").strip()
+    token = unquoted(os.environ.pop("WAKEGATE_JOIN_TOKEN", ""))
+    url = setting("WAKEGATE_JOIN_URL")
     if not re.fullmatch(r"[!-~]*", token):
         raise BadInput("$WAKEGATE_JOIN_TOKEN: allowed only the secret that `fleet invite` printed")
     if options.used is not None and options.command:
@@ -46,7 +47,7 @@ def run(options: Namespace) -> None:
 
 def _slots_in_environment() -> int | None:
     try:
-        return slot_count(text) if (text := os.environ.get("WAKEGATE_SLOTS")) else None
+        return slot_count(text) if (text := setting("WAKEGATE_SLOTS")) else None
     except ArgumentTypeError as error:
         raise BadInput(f"$WAKEGATE_SLOTS: {error}") from None
 

@@ -13,7 +13,7 @@ from wakegate.failures import BadInput, Failure
 from wakegate.fleet.plot import plot
 from wakegate.fleet.scenario import KEYS, conditions_of, variations
 from wakegate.fleet.traces import read_trace
-from wakegate.terminal import complain, print_json, print_table, printable, progress
+from wakegate.terminal import print_json, print_table, printable, progress, warn
 
 DEFAULT_PEAK = 200
 MAX_CYCLES = 2_000_000
@@ -49,7 +49,7 @@ def run(options: Namespace) -> None:
     for name, each in settings.items():
         if (room := each.ceiling * each.slots_per_host) < trace.peak:
             lack = f"{name}: at most {counted(room, 'slot')}, and the peak is {trace.peak}"
-            complain(lack, prefix="wakegate: warning: ")
+            warn(lack)
     if options.plot:
         try:
             options.plot.write_bytes(plot(title, trace, runs | {FIXED: fixed}, fixed))

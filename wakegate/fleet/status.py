@@ -6,7 +6,14 @@ from argparse import Namespace
 from policyd.lifecycle.words import counted, duration
 from wakegate.client import Client, Document
 from wakegate.sentences import local_time
-from wakegate.terminal import complain, paint, print_columns, print_json, print_table, printable
+from wakegate.terminal import (
+    paint,
+    print_columns,
+    print_json,
+    print_table,
+    printable,
+    warn,
+)
 
 _STYLES = {"ready": "green", "invited": "dim", "silent": "red", "orphaned": "red"}
 _HEADINGS = ("ID", "NAME", "STATE", "SINCE", "SLOTS", "USED", "IDLE", "PROVIDER ID")
@@ -27,7 +34,7 @@ def show(fleet: Document, lines: int) -> None:
     if decisions := fleet["history"][:lines]:
         print()
         print_table(("WHEN", "DECISION"), [(local_time(d["at"]), d["text"]) for d in decisions])
-    complain("\n".join(fleet["problems"]), prefix="wakegate: warning: ")
+    warn(*fleet["problems"])
 
 
 def _summary(fleet: Document) -> list[tuple[str, str]]:

@@ -41,7 +41,8 @@ def run(options: Namespace) -> None:
 
 def _serve(state: StateFolder, options: Namespace) -> None:
     manager = Manager()
-    gateway_user, _ = _uid(options.gateway_user), _uid(options.copies_user)
+    gateway_user = _uid(options.gateway_user)
+    _uid(options.copies_user)  # Found missing now, and not at the first wake.
     try:
         settings, reread = _settings(options)
     except BadSettings as bad:

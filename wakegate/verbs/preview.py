@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from wakegate.client import Client, Document, project_path
-from wakegate.failures import Invalid, NoAnswer
-from wakegate.operations import follow, patiently, require_success, undoing_nothing
+from wakegate.failures import Invalid
+from wakegate.operations import follow, require_success, undoing_nothing, until_answered
 from wakegate.sentences import local_time
 from wakegate.terminal import print_json, print_table, printable, progress
 
@@ -51,10 +51,7 @@ def _ask(
         def call() -> Document:
             return client.call(method, path, lambda: line.show(f"waiting for {service}"), body)
 
-        try:
-            return call()
-        except NoAnswer:
-            return patiently(call, service, line, look)
+        return until_answered(call, service, line, look)
 
 
 def _print_url(preview: Document) -> None:

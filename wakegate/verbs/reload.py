@@ -3,9 +3,8 @@
 from argparse import Namespace
 
 from wakegate.client import Client
-from wakegate.sentences import warn_about_gateway
+from wakegate.sentences import warn_about_gateway, warn_about_services
 from wakegate.terminal import print_json, printable
-from wakegate.verbs.status import warn_about_services
 from wakegate.waiting import showing_progress
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from protocols.preview_names import is_preview, project_of
 from wakegate.client import Client, Document
-from wakegate.sentences import STATE_STYLES, warn_about_gateway
-from wakegate.terminal import complain, is_lively, print_columns, print_json
+from wakegate.sentences import STATE_STYLES, warn_about_gateway, warn_about_services
+from wakegate.terminal import is_lively, print_columns, print_json, print_table
 from wakegate.wake_words import story
 
 MAX_SLEEPING_PREVIEWS = 5
@@ -47,12 +47,6 @@ def _watch(options: Namespace) -> None:
         changes.print_changes(pictures, options.json)
 
 
-def warn_about_services(status: Document) -> None:
-    lines = [f"{one['name']}: {text}" for one in status["services"] for text in one["warnings"]]
-    lines += status.get("discovery_problems", [])  # A policyd from before an upgrade has none.
-    complain("\n".join(lines), prefix="wakegate: warning: ")
-
-
 def _print_table(services: list[Document]) -> None:
     rows = [_HEADINGS, *_rows(services)]
 
@@ -66,13 +60,13 @@ def _print_gateways(workers: list[Document]) -> None:
     """Only where there is more than one machine."""
     if not any(worker["address"] for worker in workers):
         return
-    rows = [("GATEWAY", "FROM", "STATE", "LEASE")]
+    rows = []
     for worker in workers:
         state, left = "connected" if worker["connected"] else "cut off", worker["lease_seconds"]
         lease = "-" if left is None else f"{left:.0f} s"
         rows.append((worker["name"], worker["address"] or "this machine", state, lease))
     print()
-    print_columns(rows, lambda row, _: "bold" if row == 0 else None)
+    print_table(("GATEWAY", "FROM", "STATE", "LEASE"), rows)
 
 
 def _rows(services: list[Document]) -> Iterator[tuple[str, ...]]:
@@ -107,9 +101,8 @@ def _row(service: Document) -> tuple[str, ...]:
 
 def _pool(service: Document) -> str:
     ready = sum(copy["phase"] == "ready" for copy in service["copies"])
-    return (
-        f"{ready}/{service.get('desired_copies', 1)}"  # A policyd from before an upgrade has one.
-    )
+    desired = service.get("desired_copies", 1)  # A policyd from before an upgrade has one.
+    return f"{ready}/{desired}"
 
 
 def _detail(service: Document) -> list[tuple[str, str]]:

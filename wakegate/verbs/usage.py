@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from wakegate.client import Client, Document
 from wakegate.failures import Invalid
 from wakegate.spreadsheet import as_text, print_csv
-from wakegate.terminal import complain, print_json, print_table
+from wakegate.terminal import print_json, print_table, warn
 
 _MEASURES = ("name", "account", "tier", "plan", "awake_seconds", "wakes", "reserved_seconds")
 USAGE_COLUMNS = (
@@ -35,7 +35,7 @@ def run(options: Namespace) -> None:
         flags = {"name": "NAME", "since": "--since", "until": "--until"}
         raise invalid.in_flags(flags) from None
     if hour := answer["whole_since"]:
-        complain(f"the ledger has dropped lines from before {hour}", prefix="wakegate: warning: ")
+        warn(f"the ledger has dropped lines from before {hour}")
     rows = answer["lines" if is_ledger else "services"]
     if options.json:
         print_json(answer)

@@ -7,7 +7,7 @@ from policyd.settings.draft import Draft
 from policyd.settings.engines import Hooks
 from policyd.settings.files import read_text
 from policyd.settings.host import account_of, why_not_runnable
-from policyd.settings.idle import Busy
+from policyd.settings.idle import MAX_PAGE_BYTES, Busy
 from policyd.settings.lines import Key
 from policyd.settings.problems import BadSettings
 from policyd.settings.rules.keys import runtime_of
@@ -66,6 +66,8 @@ def _has_folder(draft: Draft, name: str) -> bool:
 
 def _why_no_page(path: Path) -> str | None:
     try:
+        if path.stat().st_size > MAX_PAGE_BYTES:
+            return f"allowed a file of at most {MAX_PAGE_BYTES >> 10} KiB"
         read_text(path)
     except OSError as error:
         return f"cannot read {path}: {error.strerror}"

@@ -1,5 +1,6 @@
 """The rules for the keys that name PEM files."""
 
+import ssl
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,8 @@ from policyd.settings.draft import Draft
 from policyd.settings.lines import Key
 from policyd.settings.security import TlsFiles
 from policyd.settings.wording import tilde_hint
+
+_UNTIDY = "each line of the PEM must stand alone, with no indent"
 
 
 def require_paths(draft: Draft, table: Key, **contents: str) -> None:
@@ -40,9 +43,26 @@ def check_pem_files(draft: Draft) -> None:
         if isinstance(tls := service.tls, TlsFiles):
             check(("services", name, "tls"), read_certificate, tls.cert, tls.key)
         check(("services", name, "access"), read_authorities, service.client_ca)
-    check(("acme",), read_authorities, settings.acme.ca)
+    check(("acme",), _read_authorities_as_is, settings.acme.ca)
     if tls := settings.api.tls:
-        check(("api", "tls"), read_certificate, tls.cert, tls.key)
+        check(("api", "tls"), _read_certificate_as_is, tls.cert, tls.key)
     if (control := settings.control).listen:
-        check(("control",), read_certificate, control.cert, control.key)
-        check(("control",), read_authorities, control.ca)
+        check(("control",), _read_certificate_as_is, control.cert, control.key)
+        check(("control",), _read_authorities_as_is, control.ca)
+
+
+def _read_certificate_as_is(cert: Path, key: Path) -> None:
+    """A gateway is sent a tidied copy. policyd's own ports give OpenSSL the files themselves."""
+    read_certificate(cert, key)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, password="")
+    except OSError:
+        raise BadPem("cert", f"OpenSSL cannot read {cert} or {key}; {_UNTIDY}") from None
+
+
+def _read_authorities_as_is(path: Path) -> None:
+    read_authorities(path)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_verify_locations(path)
+    except OSError:
+        raise BadPem("ca", f"OpenSSL cannot read {path}; {_UNTIDY}") from None

@@ -82,6 +82,6 @@ def test_bytes_that_are_not_utf8_are_refused_by_where_they_are(monkeypatch, tmp_
     monkeypatch.chdir(tmp_path / odd)
     with pytest.raises(BadSettings, match="the current folder's path: has bytes"):
         settings()
-    Path("wakegate.toml").touch()
+    Path("wakegate.toml").write_text("[services]")
     with pytest.raises(BadSettings, match=r"the path of wakegate\.toml's folder: has bytes"):
         load(Path("wakegate.toml"))

@@ -16,7 +16,7 @@ def environment(monkeypatch):
 
 
 def test_the_defaults_buy_nothing(read):
-    fleet = read("").fleet
+    fleet = read("[services]").fleet
     assert (fleet.provider, fleet.floor, fleet.max, fleet.headroom) == (None, 0, 0, 0)
     assert (fleet.slots_per_host, fleet.max_concurrent_provisions) == (20, 1)
     assert (fleet.idle_timeout, fleet.hard_idle_timeout) == (600, 4 * 3600)
@@ -38,6 +38,14 @@ def test_a_providers_keys_may_be_split_between_the_file_and_the_environment(read
     assert fleet.ec2.instance_types == ("m7i.large", "m6i.large")
     assert fleet.plugin == {"zone": "b", "n": 1}
     assert "hunter2" not in repr(fleet)
+
+
+def test_the_environment_may_come_from_a_file_with_quotes_and_crlf(read, environment):
+    environment(MAX='"9"\r', YELLOWDOG_SECRET="\ufeff'hunter2'", PLUGIN_ZONE="b\r")
+    environment(LAUNCH='"/opt/my app/join"\r')
+    fleet = read("[fleet]").fleet
+    assert (fleet.max, fleet.plugin, fleet.launch) == (9, {"zone": "b"}, ("/opt/my app/join",))
+    assert fleet.yellowdog.secret.get_secret_value() == "hunter2"
 
 
 def test_a_half_configured_provider_names_every_missing_key(problems):
@@ -106,4 +114,4 @@ TLS = 'tls = { cert = "c", key = "k" }'
     ids=["none", "loopback", "outward", "everywhere", "given"],
 )
 def test_hosts_report_to_the_apis_address_by_default(read, text, url):
-    assert read(text).join_url == url
+    assert read(text + "\n[services]").join_url == url

@@ -19,8 +19,8 @@ from policyd.settings import (
 )
 
 
-def test_an_empty_file_has_no_services(read):
-    assert read("").services == {}
+def test_a_file_need_name_no_service(read):
+    assert read("# None yet.").services == {}
 
 
 def test_a_problem_is_one_line_with_file_line_key_value_and_mend(tmp_path, monkeypatch):

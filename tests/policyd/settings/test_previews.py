@@ -143,7 +143,10 @@ def test_an_acme_certificate_gets_a_wildcard_for_them_which_needs_the_hook(
 
 def test_a_table_from_the_api_is_checked_alike(read):
     with pytest.raises(BadSettings, match=r"previews\.idle\.wake_seconds"):
-        made({"port": 80, "previews": {"host": "{name}.a", "idle": {"wake_seconds": 0}}}, read(""))
+        made(
+            {"port": 80, "previews": {"host": "{name}.a", "idle": {"wake_seconds": 0}}},
+            read("[services]"),
+        )
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_anything_else_is_shown_the_forms_of_a_duration(refusal, written):
         ('ready.timeout = "16m"', 'ready.timeout: found "16m"; allowed 0.001 to 900 seconds'),
         ("idle.max_requests = 0", "idle.max_requests: found 0; allowed a whole number, 1 to 1024"),
         ("port = true", "port: found true; allowed a whole number, 1 to 65535"),
-        ('port = "80"', 'port: found "80"; allowed a whole number, 1 to 65535'),
+        ('port = "80"', 'port: found "80"; allowed a whole number, 1 to 65535, without quotes'),
         ("copies = 0", "copies: found 0; allowed a whole number, 1 to 256"),
         ('stateless = "yes"', 'stateless: found "yes"; allowed true or false, without quotes'),
         ('kind = "job"', 'kind: found "job"; allowed "web", "worker" or "database"'),

@@ -22,8 +22,8 @@ def test_a_good_file_is_called_good_and_needs_no_daemon(wakegate):
     assert not wakegate.state.exists()
 
 
-def test_an_empty_file_is_seen_to_have_no_services(wakegate):
-    wakegate.file.touch()
+def test_a_file_with_no_services_is_seen_to_have_none(wakegate):
+    wakegate.file.write_text("[services]")
     assert wakegate.cli("check").stdout == "wakegate.toml is good: 0 services.\n"
 
 

@@ -4,7 +4,7 @@ FILES = 'cert = "a.pem"\nkey = "a.key"\nca = "ca.pem"'
 
 
 def test_remote_gateways_are_off_unless_there_is_an_address(read):
-    assert not read("").control.listen
+    assert not read("[services]").control.listen
     assert not read(f"[control]\nlisten = []\n{FILES}").control.listen
     assert read(f'[control]\nlisten = ":7443"\n{FILES}').control.lease == 20
 
