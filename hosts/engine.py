@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
@@ -15,6 +16,8 @@ _DAEMONS = {
     "podman": f"podman system service --time 0 unix://{SOCKETS['podman']}",
 }
 _PID, _LOG = "/run/engine.pid", "/var/log/engine.log"
+_SECOND_LOOKS = (0, 0.05, 0.25, 1, 4)
+"""The pause before each try. Podman answers 500 while a container is ending or being removed."""
 
 
 class Engine:
@@ -27,7 +30,11 @@ class Engine:
 
     def get(self, path: str) -> Any:
         """The JSON at a path of its API."""
-        status, body = self.request("GET", path)
+        for pause in _SECOND_LOOKS:
+            time.sleep(pause)
+            status, body = self.request("GET", path)
+            if status != 500:
+                break
         if status != 200:
             raise HostError(f"{self.kind} answered GET {path} with {status}: {body!r}")
         return json.loads(body)
@@ -78,13 +85,18 @@ class Engine:
             yield
         finally:
             self.resume() if self._alive() else self.start()
-            for path in sorted(self._inventory() - before):  # Containers sort first.
-                if path.startswith("/containers"):
-                    # Podman would wait for it to stop. Either request may not apply.
-                    self.request("POST", f"{path}/unpause")
-                    self.request("POST", f"{path}/kill")
-                self.request("DELETE", f"{path}?force=true")
-            wait_for(lambda: self._inventory() <= before, "what was left over to be removed")
+            wait_for(lambda: not self._remove_all_but(before), "what was left over to be removed")
+
+    def _remove_all_but(self, kept: set[str]) -> set[str]:
+        """Gives what it found. The engine may refuse for now, or be making another container."""
+        found = self._inventory() - kept
+        for path in sorted(found):  # Containers sort first.
+            if path.startswith("/containers"):
+                # Podman would wait for it to stop. Either request may not apply.
+                self.request("POST", f"{path}/unpause")
+                self.request("POST", f"{path}/kill")
+            self.request("DELETE", f"{path}?force=true")
+        return found
 
     def _inventory(self) -> set[str]:
         return {

@@ -45,11 +45,14 @@ def reply_on(client):
         return Reply(response.status, response.headers, response.read())
 
 
-def hold(service, path="/", method="POST"):
-    """Sends a request, and gives its socket once policyd knows that it is held."""
-    held = service.status()["held"]
+def hold(service, path="/", method="POST", behind=0):
+    """Sends a request, and gives its socket once policyd knows that it is held `behind` so many.
+
+    Something must keep it held until the test goes on.
+    """
+    service.until(held=behind)  # An earlier request may still be in the count.
     client = send(service, path, method)
-    service.until(held=held + 1)
+    service.until(held=behind + 1)
     return client
 
 

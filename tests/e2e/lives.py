@@ -3,6 +3,7 @@
 import itertools
 import os
 import selectors
+import shlex
 import signal
 import socket
 from contextlib import contextmanager
@@ -32,6 +33,17 @@ def stranger_on(port):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()[0].close()
+
+
+def hooks_for(command, before=""):
+    """The start hook leaves the command in the background."""
+    scripts = {
+        "start": f"{before}\n{shlex.join(command)} & echo $! > pid",
+        "stop": "kill $(cat pid)",
+        # Not by its command line, which is empty for a moment of its exec.
+        "running": "grep -qs '^State:.[^ZX]' /proc/$(cat pid)/status || exit 1",
+    }
+    return {hook: ["sh", "-c", script] for hook, script in scripts.items()}
 
 
 def act(wakegate, verb, service):

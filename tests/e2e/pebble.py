@@ -15,10 +15,11 @@ from tests.support.ports import accepts, free_port
 from tests.support.waiting import until
 
 HOOK = """
-import json, pathlib, sys, time, urllib.request
+import sys
 url, verb, name, value = sys.argv[1:]
 with open("hook.log", "a") as log:
     print(verb, name, file=log)
+import json, pathlib, time, urllib.request  # Only now: a stop gives the hook little time.
 while pathlib.Path("dns-is-slow").exists():
     time.sleep(0.02)
 if pathlib.Path("dns-is-down").exists():
@@ -37,7 +38,7 @@ class Pebble:
         self._https = trustme.CA()
         self._https.cert_pem.write_to_path(wakegate.folder / "pebble-ca.pem")
         (wakegate.folder / "hook.py").write_text(HOOK)
-        self.hook = [sys.executable, "hook.py", f"http://127.0.0.1:{self._zone}"]
+        self.hook = [sys.executable, "-SI", "hook.py", f"http://127.0.0.1:{self._zone}"]
         wakegate.config["acme"] = {
             "directory": f"https://127.0.0.1:{self._port}/dir",
             "ca": "pebble-ca.pem",

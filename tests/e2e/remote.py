@@ -1,9 +1,8 @@
 """Certificates for `[control]`, and the flags of a gateway that joins."""
 
-import shlex
-
 import trustme
 
+from tests.e2e.lives import hooks_for
 from tests.support.ports import free_port
 
 AUTHORITY, STRANGERS = trustme.CA(), trustme.CA()
@@ -40,9 +39,5 @@ def workers(wakegate):
 def add_hooked(wakegate, host, port, **keys):
     """The recording app, run by hooks, as remote gateways may serve it."""
     app = wakegate.add(upstream=f"{host}:{port}", env={"PORT": port}, **keys)
-    app.table["hooks"] = {
-        "start": ["sh", "-c", f"{shlex.join(app.app_command(host=host))} & echo $! > pid"],
-        "stop": ["sh", "-c", "kill $(cat pid)"],
-        "running": ["sh", "-c", "grep -qs app.py /proc/$(cat pid)/cmdline || exit 1"],
-    }
+    app.table["hooks"] = hooks_for(app.app_command(host=host))
     return app

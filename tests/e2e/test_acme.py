@@ -7,7 +7,11 @@ import pytest
 from tests.e2e.handshakes import Https
 from tests.e2e.pebble import pebble_for
 from tests.support.ports import free_port
+from tests.support.processes import alive
 from tests.support.waiting import until
+
+NO_CHECK_TIME = 0x200000
+"""OpenSSL's X509_V_FLAG_NO_CHECK_TIME."""
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +85,8 @@ def test_a_wildcard_is_proved_through_the_hook(wakegate, pebble, https, by_http)
 
 def test_a_renewal_drops_no_connection_and_a_failed_one_keeps_the_old(wakegate, pebble, https):
     pebble.start(lifetime=20)
+    # Or the order would have to beat the clock. When one is due is for test_renewal.py.
+    pebble.trust.verify_flags |= NO_CHECK_TIME
     app = wakegate.add(tls="acme")
     wakegate.run()
     serials = [until(lambda: https.serial(pebble.trust))]
@@ -123,7 +129,7 @@ def test_a_failed_challenge_is_told_and_a_restart_does_not_repeat_it(wakegate, p
     policyd, _ = wakegate.run_apart()
     told = why(app, "the authority could not verify app.test")
     assert "could not verify" in wakegate.cli("status").stderr
-    assert "could not verify" in wakegate.log()
+    until(lambda: "could not verify" in wakegate.log())
     policyd.terminate()
     policyd.wait()
     wakegate.start("policyd")
@@ -155,5 +161,5 @@ def test_a_slow_order_delays_no_wake_no_other_order_and_no_stop(wakegate, pebble
     helpers = [child for child in children if child.pid not in app.running()]
     policyd.terminate()
     assert policyd.wait() == 0
-    assert helpers and not any(helper.is_running() for helper in helpers)
+    assert helpers and not any(alive(helper.pid) for helper in helpers)
     assert hook_calls(wakegate)[-1] == "remove _acme-challenge.slow.test"

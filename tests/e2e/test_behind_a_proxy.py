@@ -2,7 +2,6 @@
 
 import http.client
 import re
-import socket
 import subprocess
 import tomllib
 from contextlib import closing
@@ -12,6 +11,7 @@ import pytest
 
 from tests.e2e.clients import pid_in, was_held
 from tests.support.needs import require
+from tests.support.ports import accepts
 from tests.support.service import Service
 from tests.support.waiting import until
 
@@ -39,11 +39,6 @@ def caddy(folder):
     return [require("caddy"), "run", "--config", folder / "Caddyfile"]
 
 
-def listens(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
 @pytest.mark.parametrize("proxy", [nginx, caddy])
 def test_a_visitor_wakes_it_and_is_known_for_who_she_is(wakegate, proxy):
     blog = Service(wakegate, "blog", 80)
@@ -54,7 +49,7 @@ def test_a_visitor_wakes_it_and_is_known_for_who_she_is(wakegate, proxy):
     headers = dict.fromkeys(lies, "10.9.9.9") | {"Host": "blog.example.com"}
     with subprocess.Popen(proxy(wakegate.folder), env={"HOME": wakegate.folder}) as front:
         try:
-            until(lambda: listens(80))
+            until(lambda: accepts(80))
             pids = set()
             visitor = http.client.HTTPConnection("127.0.0.1", 80, source_address=(VISITOR, 0))
             with closing(visitor):

@@ -46,7 +46,6 @@ def test_each_event_arrives_before_the_next_is_made(wakegate, node_server, frami
 def test_after_1100_connections_end_in_every_way_nothing_is_left_and_sleep_comes(
     wakegate, node_server
 ):
-    wakegate.config["gateway"]["head_seconds"] = 1
     web = wakegate.add("web", command=node_server, idle={"idle_seconds": 1})
     tcp = wakegate.add("tcp", command=node_server, idle={"idle_seconds": 1}, protocol="tcp")
     stuck = wakegate.add("stuck", app={"start_when": "go"}, idle={"wake_seconds": 1})
@@ -68,10 +67,13 @@ def test_after_1100_connections_end_in_every_way_nothing_is_left_and_sleep_comes
     for service, path in [(web, "/cut"), (tcp, "/cut"), (tcp, "/reset")]:
         for client in hundred(service, path):
             read_to_the_end(client)
-    dawdlers = [web.socket() for _ in range(100)]
-    for client in dawdlers:
-        client.sendall(b"GET / HT")
     assert {reply_on(client).status for client in hundred(stuck, "/")} == {503}
+    wakegate.config["gateway"]["head_seconds"] = 3  # Only now, or a stall might cut the others.
+    wakegate.reload()
+    dawdlers = []
+    for _ in range(100):
+        dawdlers.append(web.socket())
+        dawdlers[-1].sendall(b"GET / HT")
     assert {reply_on(client).status for client in dawdlers} == {408}
 
     stuck.until(held=0, in_flight=0)

@@ -15,6 +15,7 @@ from tests.e2e.containers import (
     state_of,
     until_why,
 )
+from tests.e2e.lives import phases
 from tests.support.needs import require
 from tests.support.waiting import until
 
@@ -27,7 +28,8 @@ def test_it_wakes_freezes_thaws_and_stops_after_a_long_freeze(kind, wakegate, en
     app = add_container(wakegate, engine, "--health-cmd=echo checked >/proc/1/fd/1", idle=idle)
     wakegate.run()
     assert app.until("asleep") and not state_of(engine)["Running"]
-    assert serves(app) and "checked" in wakegate.cli("logs", "app").stdout
+    assert serves(app)
+    until(lambda: "checked" in wakegate.cli("logs", "app").stdout)
     pid = state_of(engine)["Pid"]
     wakegate.cli("sleep", "app")
     assert state_of(engine)["Paused"]
@@ -65,6 +67,7 @@ def test_after_a_stop_by_others_a_stranger_at_its_address_gets_nothing(kind, wak
         script = "echo stranger >/www/index.html; /serve"
         engine.cli("run", "-d", "--name=stranger", *fixed, "web:1", "sh", "-c", script)
         assert engine.address("stranger") == address
+        until(lambda: "ready" not in phases(app))
         assert app.request(over=kept).body == b"ok\n"
     engine.cli("pause", "blog")
     app.until("asleep")

@@ -47,11 +47,11 @@ class Developer:
             assert psql.stdout.readline() == "42\n"
             yield
 
-    def hurry(self, *keys):
+    def hurry(self, **seconds):
         file = self.folder / "postgresql.toml"
         text = (CHECKOUT / "config/examples" / file.name).read_text()
-        for key in keys:
-            text = re.sub(f"(?m)^{key} = .*", f"{key} = 1", text)
+        for key, value in seconds.items():
+            text = re.sub(f"(?m)^{key} = .*", f"{key} = {value}", text)
         file.write_text(f"{text}\n[limits]\nmin_idle_seconds = 1\n")
         self.run("wakegate reload")
 
@@ -80,13 +80,13 @@ def test_it_wakes_keeps_its_data_and_sleeps_once_no_client_needs_it(developer):
 
     with developer.session("psql -h /tmp -p 15432 -U postgres"):
         with developer.session("psql -h 127.0.0.1 -p 15432 -U postgres"):
-            developer.hurry("idle_seconds")
+            developer.hurry(idle_seconds=1)
             until(lambda: "2 direct connections, from 127.0.0.1:" in developer.why())
         clause = "1 direct connection, from a client of '/tmp/.s.PGSQL.15432'"
         until(lambda: clause in developer.why())
     until(lambda: "asleep" in developer.why())
 
-    developer.hurry("idle_seconds", "close_quiet_after")
+    developer.hurry(idle_seconds=1, close_quiet_after=4)  # A login that stalls is quiet too.
     with developer.session(PSQL):
         until(lambda: "asleep" in developer.why())
     assert "not properly shut down" not in developer.run("wakegate logs postgresql")

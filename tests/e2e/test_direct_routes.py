@@ -8,7 +8,6 @@ import pytest
 
 from hosts.boot import CHECKOUT, PYTHON_VOLUMES
 from tests.policyd.direct.network import Network
-from tests.support.processes import frozen
 from tests.support.service import APP
 from tests.support.waiting import until
 
@@ -56,9 +55,6 @@ class Scene:
         self.db.table["idle"]["enabled"] = enabled
         self.wakegate.reload()
 
-    def gateway_stopped(self):
-        return frozen(*(worker.pid for worker in self.wakegate.workers()))
-
     def is_running(self):
         return self.engine.get("/containers/db/json")["State"]["Running"]
 
@@ -78,7 +74,7 @@ def test_it_passes_the_gateway_by_and_keeps_the_access_rules(scene):
     stranger = scene.network.node(2, 200)
     scene.db.table["access"] = {"allow": ["10.2.0.0/25"]}
     scene.start()
-    with scene.gateway_stopped():
+    with scene.wakegate.frozen_gateway():
         assert echoes(scene.connect())
         assert echoes(scene.connect(scene.network.us))
     with suppress(ConnectionResetError):
@@ -100,7 +96,7 @@ def test_its_connections_end_before_the_first_sleep_and_it_returns_when_sleep_is
     scene.sleep(False)
     until(scene.has_rule)
     assert echoes(held)
-    with scene.gateway_stopped():
+    with scene.wakegate.frozen_gateway():
         assert echoes(scene.connect())
 
 
@@ -127,7 +123,7 @@ def test_it_outlasts_a_kill_of_policyd_and_no_rule_is_left_for_a_dead_copy(scene
     routed = scene.connect()
     scene.policyd.kill()
     scene.policyd.wait()
-    with scene.gateway_stopped():
+    with scene.wakegate.frozen_gateway():
         assert echoes(scene.connect())
     old = scene.handle_of_rules()
     policyd = scene.wakegate.start("policyd")
@@ -159,5 +155,5 @@ def test_what_docker_drops_is_served_by_the_gateway_and_the_manual_has_the_mend(
     scene.network.callback(host.run, *mend.replace(" -I ", " -D ").split())
     scene.wakegate.cli("restart", "db")
     until(scene.has_rule)
-    with scene.gateway_stopped():
+    with scene.wakegate.frozen_gateway():
         assert echoes(scene.connect())

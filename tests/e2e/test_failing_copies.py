@@ -13,7 +13,7 @@ def test_a_failed_start_fails_its_waiters_without_their_waiting_it_out(wakegate)
     web = wakegate.add("web", app=failing, idle={"wake_seconds": 120})
     tcp = wakegate.add("tcp", app=failing, idle={"wake_seconds": 120}, protocol="tcp")
     wakegate.run()
-    clients = [hold(web) for _ in range(3)]
+    clients = [hold(web, behind=others) for others in range(3)]
     with tcp.socket() as connection:
         tcp.until(held=1)
         wakegate.touch("go")

@@ -7,7 +7,6 @@ import pytest
 from tests.e2e.clients import fill_the_queue, occupy, paths_seen, pid_in, reply_on, send, was_held
 from tests.e2e.lives import act, crash
 from tests.support.ports import accepts
-from tests.support.processes import frozen
 from tests.support.waiting import until
 
 AWAY = "a gateway is alive but not connected"
@@ -66,7 +65,7 @@ def test_a_gateway_that_is_away_blocks_sleep_until_it(wakegate, then):
     app = wakegate.add(idle={"idle_seconds": 1})
     policyd, gateway = wakegate.run_apart()
     with occupy(app, "answer") as client:
-        with frozen(wakegate.workers()[0].pid):
+        with wakegate.frozen_gateway():
             crash(policyd.pid)
             wakegate.start("policyd")
             app.until("awake")
@@ -85,7 +84,7 @@ def test_a_gateway_that_is_away_blocks_a_drain_past_its_deadline(wakegate, meanw
     app = wakegate.add(drain_seconds=0.1)
     policyd, _ = wakegate.run_apart()
     app.request().json()
-    with frozen(wakegate.workers()[0].pid):
+    with wakegate.frozen_gateway():
         crash(policyd.pid)
         wakegate.start("policyd")
         stop = meanwhile(act, wakegate, "stop", app)

@@ -4,8 +4,8 @@ import shlex
 import socket
 import subprocess
 
-from tests.e2e.clients import hold, paths_seen, pid_in, reply_on, was_held
-from tests.e2e.lives import act, assert_copies_took_turns, crash, phases
+from tests.e2e.clients import hold, occupy, paths_seen, pid_in, reply_on, was_held
+from tests.e2e.lives import act, assert_copies_took_turns, crash, hooks_for, phases
 from tests.support.ports import free_port
 from tests.support.processes import alive
 from tests.support.waiting import until
@@ -17,14 +17,8 @@ def sh(script):
 
 
 def add_daemon(wakegate, before="", **keys):
-    """Its start hook leaves the recording app in the background."""
     service = wakegate.add(upstream=f"127.0.0.1:{free_port()}", **keys)
-    service.table["hooks"] = {
-        "start": sh(f"{before}\n{shlex.join(service.app_command())} & echo $! > pid"),
-        "stop": sh("kill $(cat pid)"),
-        "running": sh("grep -qs app.py /proc/$(cat pid)/cmdline || exit 1"),
-        "period": 0.1,
-    }
+    service.table["hooks"] = hooks_for(service.app_command(), before) | {"period": 0.1}
     return service
 
 
@@ -46,9 +40,8 @@ def test_hooks_wake_it_for_a_request_and_put_it_to_sleep_when_idle(wakegate):
 def test_a_direct_connection_to_a_local_upstream_keeps_it_awake(wakegate):
     app = add_daemon(wakegate, idle={"idle_seconds": 1})
     wakegate.run()
-    client = hold(app, "/?wait_for=go")  # Or it might sleep before the connection is made.
-    [request] = until(lambda: app.events("request"))
-    pid = request["pid"]
+    client = occupy(app, "go")  # Or it might sleep before the connection is made.
+    [pid] = app.running()
     with socket.create_connection(("127.0.0.1", port_of(app))):
         wakegate.touch("go")
         reply_on(client)

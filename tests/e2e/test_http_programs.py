@@ -105,8 +105,10 @@ def test_a_websocket_works_until_the_deadline_of_a_drain_and_then_comes_the_sign
     with websocket(app) as connection:
         asked = time.monotonic()
         stop = meanwhile(act, wakegate, "stop", app)
+        until(lambda: app.status()["state"] != "awake")
         with pytest.raises(ConnectionClosed) as closed:
-            until(lambda: echo(connection, "ping") != "ping")
+            assert echo(connection, "ping") == "ping"
+            connection.recv(CLIENT_SECONDS)  # One more might cross the farewell, and reset it.
         assert time.monotonic() - asked >= 1.5
     assert closed.value.rcvd.code == 1012  # uvicorn's own farewell, on SIGTERM.
     stop.result()

@@ -2,7 +2,6 @@
 
 import time
 
-from tests.e2e.clients import paths_seen
 from tests.e2e.test_metrics import scraper  # noqa: F401
 from tests.support.waiting import until
 
@@ -16,14 +15,17 @@ def until_monitor_sees(app, status):
 
 
 def test_a_monitor_neither_wakes_a_service_nor_keeps_it_awake(wakegate):
-    app = wakegate.add(idle={"idle_seconds": 1, "ignore": RULES})
+    app = wakegate.add(idle={"ignore": RULES})
     wakegate.run()
     until_monitor_sees(app, 200)
     assert app.request("/robots.txt").status == 503 and not app.events("start")
     assert app.request("/write", "POST", headers=KUMA).json()["path"] == "/write"
+    assert app.request("/check", headers=KUMA).json()["path"] == "/check"
+    app.table["idle"]["idle_seconds"] = 1
+    wakegate.reload()
     until(lambda: app.request("/check", headers=KUMA).body == b"zzz")
     app.until("asleep")
-    assert "/check" in paths_seen(app) and len(app.events("start")) == 1
+    assert len(app.events("start")) == 1
 
 
 def test_a_monitor_is_told_of_a_stop_and_of_a_failed_start(wakegate):

@@ -16,7 +16,7 @@ from tests.e2e.clients import Writes, occupy, pid_in, reply_on, was_held
 from tests.e2e.lives import assert_copies_took_turns, crash, phases
 from tests.support.needs import lacking
 from tests.support.ports import free_port
-from tests.support.processes import alive, frozen
+from tests.support.processes import alive
 from tests.support.service import CLIENT_SECONDS
 from tests.support.waiting import until
 
@@ -175,7 +175,7 @@ def before_the_gateway_knows(project, ask):
     project.shut("listen")
     ask()
     until(lambda: set(project.app.running()) - project.first_copies)
-    with frozen(project.wakegate.workers()[0].pid):
+    with project.wakegate.frozen_gateway():
         project.open("listen")
         if project.operation()["kind"] == "release":
             project.until(step="drain")

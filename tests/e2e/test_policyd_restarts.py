@@ -25,7 +25,7 @@ from tests.e2e.lives import (
     port_of_copy,
     stranger_on,
 )
-from tests.support.processes import alive, frozen
+from tests.support.processes import alive
 from tests.support.waiting import until
 
 
@@ -89,7 +89,7 @@ def test_a_copy_that_was_being_sealed_serves_on(wakegate, meanwhile, thaw):
     policyd, _ = wakegate.run_apart()
     pid = pid_in(app.request("/before"))
     app.until(in_flight=0, held=0)
-    with frozen(wakegate.workers()[0].pid):
+    with wakegate.frozen_gateway():
         meanwhile(act, wakegate, "sleep", app)
         until(lambda: phases(app) == ["sealing"])
         crash(policyd.pid)

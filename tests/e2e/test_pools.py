@@ -146,6 +146,7 @@ def test_a_pool_of_workers_has_no_route_and_is_scaled_mended_and_released(wakega
     # With no port to listen on, the recording app must never come to that.
     app = pool(wakegate, 1, kind="worker", app={"start_when": "never"})
     scale(wakegate, 3)
+    until(lambda: len(app.running()) >= 3)  # A worker may be ready before it has said a word.
     assert sorted(places(app).values()) == [(0, "true"), (1, "false"), (2, "false")]
     assert app.request().status == 404
     assert not any("PORT" in start["env"] for start in app.events("start"))
@@ -157,6 +158,7 @@ def test_a_pool_of_workers_has_no_route_and_is_scaled_mended_and_released(wakega
     assert places(app) == {primary: (0, "true")}
 
     wakegate.cli("deploy", "app", "--env", "VERSION=2")
+    until(app.running)
     *_, last = starts = app.events("start")
     assert places(app) == {last["pid"]: (0, "true")}
     assert last["env"]["VERSION"] == "2" and len(starts) == 5

@@ -77,7 +77,7 @@ def test_a_gateway_that_dials_another_kind_of_port_says_so(wakegate):
         answering = Thread(target=server.handle_request, daemon=True)
         answering.start()
         join(wakegate, f"127.0.0.1:{server.server_port}")
-        assert logged(wakegate, "gateway", "it does not speak TLS")
+        until(lambda: logged(wakegate, "gateway", "it does not speak TLS"))
         answering.join()
 
 

@@ -6,7 +6,7 @@ import time
 
 from tests.e2e.clients import occupy, paths_seen, pid_in, reply_on, send, was_held
 from tests.e2e.lives import act, assert_copies_took_turns, phases
-from tests.support.processes import alive, frozen
+from tests.support.processes import alive
 from tests.support.waiting import until
 
 DROWSY = {"idle_seconds": 1}
@@ -36,7 +36,7 @@ def test_a_request_that_races_a_seal_puts_off_the_sleep(wakegate, meanwhile):
     with app.connection() as kept:
         pid = pid_in(app.request("/before", over=kept))
         app.until(in_flight=0, held=0)
-        with frozen(wakegate.workers()[0].pid):
+        with wakegate.frozen_gateway():
             send(app, racing, "POST", over=kept.sock)
             sleep = meanwhile(act, wakegate, "sleep", app)
             until(lambda: phases(app) == ["sealing"])

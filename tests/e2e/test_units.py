@@ -53,7 +53,7 @@ def test_a_unit_wakes_for_a_request_and_sleeps_when_idle(systemd, wakegate):
     until(lambda: app.events("exit"))
     app.until("asleep")
     assert systemd.show(app.unit, "ActiveState") == "inactive"
-    assert wakegate.cli("logs", "app").stdout == "hello\n"
+    assert until(lambda: wakegate.cli("logs", "app").stdout) == "hello\n"
     for _ in range(7):  # More than systemd allows in 10 s.
         assert was_held(app.request())
         act(wakegate, "sleep", app)

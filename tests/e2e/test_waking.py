@@ -148,7 +148,7 @@ def test_one_services_full_queue_is_nothing_to_the_others(wakegate):
     full = wakegate.add("full", app={"start_when": "go"}, idle={"max_requests": 3})
     other = wakegate.add("other", idle={"max_requests": 3})
     wakegate.run()
-    clients = [hold(full, "/held") for _ in range(3)]
+    clients = [hold(full, "/held", behind=others) for others in range(3)]
     refusal = full.request("/excess")
     assert refusal.status == 503 and "connection_limit_reached" in refusal.headers["Proxy-Status"]
     assert [other.request().status for _ in range(5)] == [200] * 5

@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from hosts.boot import CHECKOUT, PYTHON_VOLUMES
+from tests.support.service import CLIENT_SECONDS
 from tests.support.waiting import until
 
 VOLUMES = [f"--volume={volume}" for volume in PYTHON_VOLUMES]
@@ -23,7 +24,7 @@ def on(*kinds):
 def fetch(address):
     def reply():
         with suppress(httpx.ConnectError):
-            return httpx.get(f"http://{address}:8080", verify=False)
+            return httpx.get(f"http://{address}:8080", verify=False, timeout=CLIENT_SECONDS)
 
     return until(reply)
 

@@ -15,7 +15,7 @@ import psutil
 import tomli_w
 
 from tests.support.ports import free_port
-from tests.support.processes import kill_all, workers_of, writing_into
+from tests.support.processes import frozen, kill_all, workers_of, writing_into
 from tests.support.service import CLIENT_SECONDS, Service
 from tests.support.waiting import until
 
@@ -127,16 +127,23 @@ class Installation:
 
     def daemon(self, verb):
         """The psutil.Process of policyd or the gateway, if one is running."""
+        found = {}
         for process in self.processes():
             with suppress(psutil.Error):
                 words = process.cmdline()
-                if words[: len(COMMAND)] == COMMAND and verb in words[len(COMMAND) :][:2]:
-                    return process
-        return None
+                is_ours = words[: len(COMMAND)] == COMMAND and "--upgrade" not in words
+                if is_ours and verb in words[len(COMMAND) :][:2]:
+                    found[process.pid] = process, process.ppid()
+        # Until its exec, a child has the command line of its parent.
+        return next((process for process, parent in found.values() if parent not in found), None)
 
     def workers(self):
         """The gateway's workers. The gateway's `daemon` is their supervisor."""
         return workers_of(self.daemon("gateway"))
+
+    def frozen_gateway(self):
+        """With its supervisor, which would kill a worker that is silent for long."""
+        return frozen(self.daemon("gateway").pid, *(worker.pid for worker in self.workers()))
 
     def processes(self):
         """All that lives of this installation: daemons, copies and their children."""

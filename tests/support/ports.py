@@ -5,8 +5,9 @@ import random
 import socket
 from collections import deque
 
-# Below both the ports that copies are given and the ephemeral range.
-PORTS = range(10000, 20000)
+# Below both the ports that copies are given and the ephemeral range, and above 10080, to which
+# neither a browser nor `fetch` will connect.
+PORTS = range(11000, 20000)
 MAX_CLAIMS = 128
 
 _claims = deque()

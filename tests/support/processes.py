@@ -21,12 +21,19 @@ def frozen(*pids):
     try:
         for process in processes:
             process.suspend()
-        until(lambda: all(process.status() == psutil.STATUS_STOPPED for process in processes))
+        until(lambda: all(map(_has_stopped, processes)))
         yield
     finally:
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.resume()
+
+
+def _has_stopped(process):
+    with suppress(psutil.NoSuchProcess):  # A thread has just ended.
+        threads = (psutil.Process(thread.id) for thread in process.threads())
+        return all(thread.status() == psutil.STATUS_STOPPED for thread in threads)
+    return False
 
 
 def writing_into(folder):

@@ -6,27 +6,37 @@ from contextlib import ExitStack
 from functools import cache
 from urllib.parse import quote
 
-from hosts.boot import booted
 from hosts.engine import Engine
-from hosts.host import here
+from hosts.host import HostError, here
+from hosts.lan import lan, neighbour
 from tests.support.waiting import until
 
 MANAGER, WORKER = "10.78.0.2", "10.78.0.3"
-_BRIDGE = "swarm0"
+_NET = 78
+TRIES = 5
 
 
 class Swarm:
     def __init__(self, stack):
-        home = here()
-        home.run("ip", "link", "add", _BRIDGE, "address", "02:00:00:78:00:01", "type", "bridge")
-        home.run("ip", "address", "add", "10.78.0.1/24", "dev", _BRIDGE)
-        home.run("ip", "link", "set", _BRIDGE, "up")
-        self.manager_host, self.worker_host = (_boot(stack, each) for each in (MANAGER, WORKER))
+        stack.enter_context(lan(here(), _NET))
+        self.manager_host, self.worker_host = (
+            stack.enter_context(neighbour(here(), "docker", _NET, number)).host for number in (2, 3)
+        )
         self.manager, self.worker = Engine(self.manager_host), Engine(self.worker_host)
         self.socket = self.manager_host.path(self.manager.socket)
-        self.cli = self.manager.cli
-        self.cli("swarm", "init", "--advertise-addr", MANAGER)
+        # Or a manager that a test has paused might mark the worker as down, in the next test.
+        self.cli("swarm", "init", "--advertise-addr", MANAGER, "--dispatcher-heartbeat=1m")
         self.join()
+
+    def cli(self, *words):
+        """An update is refused if the swarm, or policyd, has made one since its read."""
+        for _ in range(TRIES - 1):
+            try:
+                return self.manager.cli(*words)
+            except HostError as error:
+                if "update out of sequence" not in str(error):
+                    raise
+        return self.manager.cli(*words)
 
     def join(self):
         token = self.manager.get("/swarm")["JoinTokens"]["Worker"]
@@ -71,17 +81,7 @@ class Swarm:
         self.manager.resume()
         for service in self.manager.get("/services"):
             self.manager.request("DELETE", f"/services/{service['ID']}")
-        self._until_ready()  # A manager that was paused may have missed the worker's heartbeats.
-
-
-def _boot(stack, address):
-    home, host = here(), stack.enter_context(booted("docker"))
-    link = f"swarm-{address.rpartition('.')[2]}"
-    home.run("ip", "link", "add", link, "type", "veth", "peer", "eth0", "netns", host.pid)
-    home.run("ip", "link", "set", link, "master", _BRIDGE, "up")
-    host.run("ip", "address", "add", f"{address}/24", "dev", "eth0")
-    host.run("ip", "link", "set", "eth0", "up")
-    return host
+        self._until_ready()
 
 
 @cache

@@ -42,7 +42,7 @@ def test_each_user_can_open_only_its_own(system, name, opens):
 
 def test_copies_and_probes_are_root_only_if_asked(system):
     def noting(name):
-        return {"command": ["sh", "-c", f"id -un > {system.records}/{name}.probe"]}
+        return {"command": ["sh", "-c", f"id -un >> {system.records}/{name}.probe"]}
 
     port = system.events("steady", "start")[-1]["env"]["PORT"]
     system.configure(
@@ -58,7 +58,7 @@ def test_copies_and_probes_are_root_only_if_asked(system):
         "mighty": "root",
         "fixed": "wakegate-app",
     }.items():
-        assert system.run("cat", f"{system.records}/{name}.probe") == prober
+        assert set(system.run("cat", f"{system.records}/{name}.probe").split()) == {prober}
 
 
 def test_a_copy_inherits_no_sandbox_and_nothing_of_systemd(system):
@@ -75,7 +75,12 @@ def test_a_copy_inherits_no_sandbox_and_nothing_of_systemd(system):
 
 def test_policyd_refuses_even_root_as_a_gateway(system):
     words = "gateway", "--state-dir", "/root/other", "--control", CONTROL
-    assert "the gateway runs as user 0" in system.run("timeout", "3", *WAKEGATE, *words, code=124)
+    script = """
+        "$@" >/root/said 2>&1 &
+        until grep -qs "the gateway runs as user 0" /root/said; do kill -0 $!; sleep 0.05; done
+        kill $!; wait
+    """
+    system.run("sh", "-ec", script, "sh", *WAKEGATE, *words)
 
 
 def test_the_verbs_find_the_daemons_with_no_flag(either):

@@ -83,5 +83,5 @@ def test_the_journal_gets_priorities_and_no_second_timestamp(spoilt):
     spoilt.host.write(spoilt.config, "\n\n\nnonsense = 1\n")
     spoilt.systemctl("kill", "--kill-who=main", "--signal=HUP", POLICYD)
     assert until(lambda: priorities(f"{spoilt.config}:4")) == {"3"}
-    assert priorities("reload failed") == {"3"}
+    assert until(lambda: priorities("reload failed")) == {"3"}
     assert priorities("applying the file again") == {"6"}

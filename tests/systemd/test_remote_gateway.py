@@ -35,6 +35,6 @@ def test_the_manuals_commands_join_a_gateway_under_systemd(fresh_host):
     shell(install)
     (name,) = until(joined)
     assert name.startswith("edge1/")
-    assert "404" in host.run("busybox", "wget", "-O-", "http://127.0.0.1/", code=1)
+    until(lambda: "404" in host.run("busybox", "wget", "-O-", "http://127.0.0.1/", code=1))
     shell("systemctl reload wakegate-gateway")
     until(lambda: len(now := joined()) == 1 and now != [name])

@@ -4,6 +4,8 @@ from tests.support.waiting import until
 from tests.systemd.installed import COPIES, GATEWAY, POLICYD, PYTHON
 from tests.systemd.traffic import CLIENTS
 
+WATCHDOG_SECONDS = 6
+"""It is fed twice as often, so this allows for a stall of half as long."""
 each_daemon = pytest.mark.parametrize("unit", [POLICYD, GATEWAY])
 
 
@@ -70,19 +72,17 @@ def test_a_copy_lives_in_the_unit_of_the_copies(either):
 @each_daemon
 def test_the_watchdog_spares_a_working_daemon_and_replaces_a_frozen_one(system, unit):
     setting = f"/run/systemd/system/{unit}.d/impatient.conf"
-    system.host.write(setting, "[Service]\nWatchdogSec=3\n")
+    system.host.write(setting, f"[Service]\nWatchdogSec={WATCHDOG_SECONDS}\n")
     system.systemctl("daemon-reload")
     system.systemctl("restart", unit)
     system.host.path(setting).unlink()
-    pid, began = (
-        system.show(unit, "MainPID"),
-        int(system.show(unit, "ActiveEnterTimestampMonotonic")),
-    )
-    until(lambda: int(system.show(unit, "WatchdogTimestampMonotonic")) > began + 3e6)
+    pid = system.show(unit, "MainPID")
+    fed_in_time = int(system.show(unit, "ActiveEnterTimestampMonotonic")) + WATCHDOG_SECONDS * 1e6
+    until(lambda: int(system.show(unit, "WatchdogTimestampMonotonic")) > fed_in_time)
     assert system.show(unit, "MainPID") == pid
     system.systemctl("kill", "--kill-who=main", "--signal=STOP", unit)
     system.await_successor(unit, pid)
-    assert "Watchdog timeout" in system.run("journalctl", "--unit", unit)
+    until(lambda: "Watchdog timeout" in system.run("journalctl", "--unit", unit))
     system.systemctl("daemon-reload")
     system.systemctl("restart", unit)
     assert system.get("steady")

@@ -14,7 +14,6 @@ LOOPBACK_ONLY = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-gpu",
-    "--explicitly-allowed-ports=10080",  # The one in free_port's range that Chromium refuses.
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]

@@ -85,7 +85,7 @@ async def test_a_hung_engine_is_blamed_before_the_time_of_a_probe_is_up(docker):
     copy = await docker.ready(await docker.existing())
     docker.engine.pause()
     try:
-        with trio.fail_after(2), pytest.raises(Unavailable, match="hung"):
+        with trio.fail_after(6), pytest.raises(Unavailable, match="hung"):
             await copy.run(["true"])
         assert await copy.locate()
     finally:

@@ -1,6 +1,12 @@
+import os
+import signal
+import time
+
 import pytest
 import trio
 
+from policyd.runtimes.containers import existing
+from policyd.runtimes.containers.switch import AFTERMATH_SECONDS
 from policyd.runtimes.interface import StartFailed, Unavailable
 
 SLEEPS = {"enabled": True}
@@ -12,7 +18,10 @@ async def test_a_missing_container_is_named_with_the_nearest_and_the_likely_caus
         await docker.prepare(rig.service(container="blog", port=8080))
 
 
-async def test_a_container_that_is_recreated_after_the_plan_is_waited_for(yard, rig, nursery):
+async def test_a_container_that_is_recreated_after_the_plan_is_waited_for(
+    yard, rig, nursery, monkeypatch
+):
+    monkeypatch.setattr(existing, "RECREATION_SECONDS", 30)  # The engine's command may be slow.
     service = await yard.existing()
     await yard.prepare(service)
     copy = rig.plan(service)
@@ -65,12 +74,18 @@ async def test_an_ending_quotes_the_last_line_of_this_run_only(yard):
     assert await yard.ending(await yard.start(service)) == "exited with code 4"
 
 
-async def test_running_out_of_memory_is_named(docker):
-    script = "sleep 0.2; exec tail /dev/zero"  # The engine needs a moment to listen for it.
+async def test_running_out_of_memory_is_named(docker, rig):
+    # The engine learns of the shortage and of the exit by different ways, so each is waited for.
+    traps = "trap 'tail /dev/zero' USR1; trap 'exit 137' USR2"
+    script = f"{traps}; httpd -p 8080; while :; do sleep 0.05; done"
     service = await docker.existing("--memory=16m", "--memory-swap=16m", script=script)
-    assert "ran out of memory and exited with code 137" in await docker.ending(
-        await docker.start(service)
+    copy, events = await docker.ready(service), f"/events?since={time.time()}"
+    await docker.cli("kill", "--signal=USR1", "blog")
+    await rig.until(
+        lambda: b'"oom"' in docker.engine.request("GET", f"{events}&until={time.time()}")[1]
     )
+    await docker.cli("kill", "--signal=USR2", "blog")
+    assert "ran out of memory and exited with code 137" in await docker.ending(copy)
 
 
 async def test_a_restart_by_somebody_else_ends_the_copy_whose_stop_spares_the_new_run(yard, rig):
@@ -159,9 +174,15 @@ async def test_an_outside_stop_is_not_over_while_a_sibling_is_being_stopped(yard
     nursery.start_soon(yard.ending, copy)
     await yard.cli("stop", "blog")
     async with trio.open_nursery() as both:
-        both.start_soon(yard.cli, "stop", "--time=4", "db")
+        both.start_soon(yard.cli, "stop", "db")
+        engine = rig.runtimes.engine
+        while not engine.stops.under_way(sibling := await engine.inspect("db")):
+            await trio.sleep(0.02)
+        with trio.move_on_after(AFTERMATH_SECONDS + 1) as waiting:
+            await copy.stop()
+        os.kill(sibling.state.pid, signal.SIGKILL)
+        assert waiting.cancelled_caught
         await copy.stop()
-        assert yard.inspect("db")["State"]["Status"] == "exited"
 
 
 async def test_neither_a_sighup_nor_our_own_stop_of_a_sibling_is_waited_for(docker, rig, nursery):

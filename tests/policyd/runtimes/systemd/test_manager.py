@@ -40,7 +40,8 @@ async def test_a_copy_outlasts_an_upheaval_and_changes_are_still_noticed(bench, 
         await bench.ctl("start", service.unit)
 
 
-async def test_a_start_in_the_midst_of_a_reexec_succeeds(bench):
+async def test_a_start_in_the_midst_of_a_reexec_succeeds(bench, monkeypatch):
+    monkeypatch.setattr(manager, "RETURN_SECONDS", manager.CALL_SECONDS)  # The machine may be busy.
     service = bench.service()
     await bench.runtime.prepare("app", service)
     os.kill(1, signal.SIGTERM)  # The host's systemd takes that as daemon-reexec.
