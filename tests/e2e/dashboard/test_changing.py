@@ -31,6 +31,10 @@ def test_sleep_is_turned_on_with_its_confirmation_and_then_a_wake_shows_its_caus
     confirmation = visitor.field("It does no background work")
     expect(confirmation).to_have_attribute("aria-invalid", "true")
     expect(confirmation).to_be_focused()
+    expect(page.get_by_role("alert")).to_have_text(
+        "Nothing was saved.It does no background work. Sleep cuts off timers and jobs;"
+        " if the app has none that matter, tick this"
+    )
     page.keyboard.press("Space")
     visitor.button("Save").click()
     expect(visitor.card("Operation")).to_contain_text("Succeeded")
@@ -145,6 +149,20 @@ def test_a_form_refuses_an_empty_count_and_saves_only_what_was_touched(wakegate,
     before["policy"]["idle"] |= {"idle_seconds": 120, "with_scaling": True}
     after = scaling(wakegate)
     assert (after["policy"], after["safety"]) == (before["policy"], before["safety"])
+
+
+def test_a_refusal_names_fields_by_their_labels_and_brings_a_hidden_one_back(wakegate, visitor):
+    policy = {"enabled": True, "horizontal": True, "max_copies": 2, "target_concurrency": 5}
+    wakegate.add(idle=False, memory_mb=64, scaling=POOLED["scaling"] | policy)
+    run_policyd(wakegate)
+    page = visitor.signs_in("services/app/settings")
+    visitor.expects_failed_requests(422)
+    visitor.field("Add and remove copies").uncheck()
+    visitor.field("Grow memory and CPU").check()
+    visitor.field("Most memory").fill("128")
+    visitor.button("Save").click()
+    expect(visitor.field("Target for each copy")).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_role("alert")).to_contain_text("turn on “Add and remove copies”")
 
 
 def test_an_admin_denies_one_request_of_an_agent_and_approves_another(wakegate, visitor):

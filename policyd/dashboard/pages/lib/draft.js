@@ -17,6 +17,8 @@ export class Draft {
   overtaken = null;
   problem = null;
   isSending = false;
+  /** What the form calls each field that it has shown. */
+  labels = new Map();
   #unanswered = null;
 
   constructor(route) {

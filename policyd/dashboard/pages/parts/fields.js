@@ -4,7 +4,8 @@ import { h } from "../lib/dom.js";
 import { valueAt } from "../lib/draft.js";
 import { changing } from "../lib/screen.js";
 import { mayChange } from "../lib/session.js";
-import { button, notice, problemNotice, sentence } from "./basics.js";
+import { button, notice, sentence } from "./basics.js";
+import { refusalNotice, reworded } from "./refusals.js";
 
 const SETTINGS = ["desired_copies", "memory_mb", "cpu_millicores", "plan", "policy", "safety"];
 
@@ -34,13 +35,14 @@ export function fieldsOf(draft, current) {
     return h(tag, { ...common, ...props }, children);
   }
 
-  function help(field, text) {
+  function help(field, label, text) {
+    draft.labels.set(field, label);
     const error = draft.errorOf(field);
     return h(
       "div",
       { id: `${field}-help` },
       h("p.muted", text),
-      error && h("p.error", sentence(error)),
+      error && h("p.error", sentence(reworded(error, draft.labels))),
     );
   }
 
@@ -52,10 +54,15 @@ export function fieldsOf(draft, current) {
         role,
         checked: Boolean(value(field)),
       }),
-      h("div", h("label", { for: field }, label), tag && h("span.tag", tag), help(field, text)),
+      h(
+        "div",
+        h("label", { for: field }, label),
+        tag && h("span.tag", tag),
+        help(field, label, text),
+      ),
     );
   const labelled = (field, label, text, input) =>
-    h("div.field", h("label", { for: field }, label), input, help(field, text));
+    h("div.field", h("label", { for: field }, label), input, help(field, label, text));
 
   return {
     value,
@@ -125,7 +132,7 @@ export function changeList(changes) {
   return h("ul.changes", changes.map(item));
 }
 
-function refusal({ problem, overtaken, base }) {
+function refusal({ problem, overtaken, base, labels }) {
   if (overtaken) {
     const changes = SETTINGS.flatMap((key) => differences(key, overtaken[key], base[key]));
     return notice(
@@ -141,7 +148,7 @@ function refusal({ problem, overtaken, base }) {
       "No answer came, so this may or may not be saved. It is safe to try again.",
     );
   }
-  return problemNotice(problem);
+  return refusalNotice(problem, labels);
 }
 
 function differences(field, before, after) {

@@ -101,7 +101,12 @@ function copies({ value, shows, toggle, check, number }) {
     number("copies", "Copies", "copies"),
     toggle("policy.enabled", "Scale automatically", "By what the copies use, within your bounds."),
     isOn && check("policy.horizontal", "Add and remove copies"),
-    shows(isOn && value("policy.horizontal"), "policy.min_copies", "policy.max_copies") && [
+    shows(
+      isOn && value("policy.horizontal"),
+      "policy.min_copies",
+      "policy.max_copies",
+      "policy.target_concurrency",
+    ) && [
       number("policy.min_copies", "Fewest", "copies"),
       number("policy.max_copies", "Most", "copies"),
       number("policy.target_concurrency", "Target for each copy", "requests", null, "by CPU alone"),
