@@ -7,7 +7,7 @@ from policyd.api.agent_routes import add_agent_routes
 from policyd.api.callers import NoProject, authorized
 from policyd.api.dashboard_routes import add_dashboard_routes
 from policyd.api.discretion import discreet
-from policyd.api.document import add_document_route
+from policyd.api.document_route import add_document_route
 from policyd.api.fleet_routes import add_fleet_routes
 from policyd.api.gate import Gate
 from policyd.api.history_routes import add_history_routes

@@ -1,15 +1,14 @@
-"""Adds to the OpenAPI document what FastAPI cannot see: the gate, and the problems."""
+"""Prints the OpenAPI document, with what FastAPI cannot see: the gate, and the problems."""
 
-from functools import cache
-from typing import Any
+import json
+from typing import Any, Self, cast
 
-import trio
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import JSONResponse
 
+from policyd.api.app import create_app
 from policyd.api.callers import LEAST_ROLE
-from policyd.api.lazy import LazyRoute
+from policyd.api.parts import Parts
 from policyd.api.problems import MEDIA_TYPE, ProblemView
 from policyd.tokens import Role
 
@@ -32,17 +31,11 @@ _BEARER = {
 }
 
 
-def add_document_route(app: FastAPI) -> None:
-    document = cache(lambda: _document(app))
+class _NoParts:
+    """The routes are only described here, and never called."""
 
-    async def openapi(_: Request) -> JSONResponse:
-        for route in app.routes:  # One at a time, so that wakes go on.
-            if isinstance(route, LazyRoute):
-                route.build()
-                await trio.lowlevel.checkpoint()
-        return JSONResponse(document())
-
-    app.add_route("/openapi.json", openapi, include_in_schema=False)
+    def __getattr__(self, _: str) -> Self:
+        return self
 
 
 def _document(app: FastAPI) -> dict[str, Any]:
@@ -59,3 +52,7 @@ def _document(app: FastAPI) -> dict[str, Any]:
             operation["responses"] |= problems
             operation.setdefault(LEAST_ROLE, Role.OPERATOR.value)
     return whole | {"security": [{"token": []}, {}]}
+
+
+if __name__ == "__main__":
+    print(json.dumps(_document(create_app(cast(Parts, _NoParts())))))

@@ -27,13 +27,10 @@ class LazyRoute(APIRoute):
         self._build = partial(super().__init__, path, endpoint, **options)
 
     def __getattr__(self, name: str) -> Any:
-        self.build()
-        return object.__getattribute__(self, name)
-
-    def build(self) -> None:
         if build := vars(self).pop("_build", None):
             with _hidden("pydantic.v1"):  # FastAPI would load its 3 MiB, only to refuse its models.
                 build()
+        return object.__getattribute__(self, name)
 
 
 @contextmanager

@@ -93,10 +93,3 @@ def test_every_answer_is_as_the_document_says(wakegate):
         session.trust_env = False
         for found in schema.exclude(path_regex="/(hold|overview)$").get_all_operations():
             exercise(found.ok(), session)
-
-
-def test_building_every_route_late_puts_no_warning_in_the_log(wakegate):
-    run_policyd(wakegate)
-    for path in ("usage", "usage/ledger", "http://policyd/openapi.json"):
-        ok(wakegate.api.get(path))
-    assert "Warning" not in wakegate.log()

@@ -141,6 +141,7 @@ def test_every_route_answers_each_role_and_another_projects_tokens_as_listed(wak
             for stranger in strangers["owner"], strangers["agent"]:
                 assert ok(wakegate.api.get("actions", headers=stranger)) == {"actions": []}
                 problem(wakegate.api.get("actions?project=app", headers=stranger), 404)
+    assert "Warning" not in wakegate.log()  # Each route has been built by now, at its first use.
 
 
 def test_nothing_that_a_token_is_told_names_another_project(wakegate):
