@@ -10,6 +10,7 @@ from pathlib import Path
 
 from policyd.runtimes.interface import Footprint
 from tests.support.needs import require
+from tests.support.waiting import until
 
 SECONDS = 20
 _CLONE_NEWNET = 0x40000000
@@ -41,6 +42,9 @@ class Node:
 
     def ip(self, *lines):
         self.run("ip", "-batch", "-", script="\n".join(lines))
+
+    def has_up(self, device):
+        return "state UP" in self.run("ip", "link", "show", device)
 
     def nft(self, script):
         return self.run("nft", "-f", "-", script=script)
@@ -113,6 +117,8 @@ class Network(ExitStack):
         self.us.ip(f"link add {wire} up master br{link} type veth peer eth0 netns {idler.pid}")
         routes = [f"route add default via {via}" for via in (f"10.{link}.0.1", f"fd0{link}::1")]
         node.ip("link set lo up", *_up("eth0", link, number), *routes if routed else ())
+        # Until then packets are lost, and a direct route takes a second SYN for a firewall.
+        until(lambda: self.us.has_up(wire) and node.has_up("eth0"))
         return node
 
     def end(self, node):

@@ -4,6 +4,7 @@ import socket
 import pytest
 import trio
 
+from policyd.runtimes.containers import doorway as doorways
 from policyd.runtimes.containers.doorway import Doorway
 from policyd.runtimes.containers.processes import Processes
 from policyd.runtimes.containers.vantage import Vantage
@@ -70,7 +71,9 @@ async def test_a_running_container_that_cannot_be_reached_is_refused_and_left_ru
 
 
 @pytest.mark.parametrize("visible", [True, False])
-async def test_a_forwarder_that_accepts_before_the_app_listens_is_not_ready(docker, rig, visible):
+async def test_a_forwarder_that_accepts_before_the_app_listens_is_not_ready(
+    docker, rig, visible, monkeypatch
+):
     service = await docker.existing("-p=127.0.0.1:7001:8080", script=WHEN_TOLD)
     await docker.cli("start", "blog")
     container = await rig.runtimes.engine.inspect("blog")
@@ -78,8 +81,10 @@ async def test_a_forwarder_that_accepts_before_the_app_listens_is_not_ready(dock
     processes = Processes.of(container.id, container.state.pid) if visible else None
     doorway = Doorway(way, 8080, processes)
     socket.create_connection(way.address).close()
-    with pytest.raises(NotReady, match="nothing listens on port 8080"):
-        await doorway.open()
+    with monkeypatch.context() as limits:
+        limits.setattr(doorways, "FORWARDER_SECONDS", 30)  # It may be slow to hang up.
+        with pytest.raises(NotReady, match="nothing listens on port 8080"):
+            await doorway.open()
     await docker.cli("exec", "blog", "touch", "/go")
     with trio.fail_after(30):
         while True:

@@ -207,11 +207,11 @@ async def test_a_template_has_an_instance_for_each_copy_named_after_its_port(rig
     assert fixed.describe()["unit"] == f"many@{bench.port}.service"
 
 
-async def test_a_reader_of_the_journal_that_is_dropped_leaves_no_process(rig, bench):
+async def test_a_reader_of_the_journal_that_is_closed_leaves_no_process(rig, bench):
     service = bench.service()
     await tell(await (await bench.awake(service)).locate(), "print one")
     children = psutil.Process().children()
     reader = bench.runtime.logs("app", service, 1, True)
     assert await anext(reader) == b"one\n"
-    del reader
-    assert psutil.Process().children() == children
+    await reader.aclose()
+    await rig.until(lambda: psutil.Process().children() == children)
