@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import logging
-import math
 import select
 import signal
 import time
@@ -29,6 +28,7 @@ from gateway.upstream import Upstream
 from gateway.wire import Poller
 from gateway.workers.board import ANSWERED, BEATS, CONNECTIONS, Board, State
 from gateway.workers.channel import CUT, RETIRE, STAND_DOWN, STOP, Channel
+from gateway.workers.departure import Departure
 from gateway.workers.figures import Clerk
 from gateway.workers.ledger import BoardLedger
 from gateway.workers.line import Line, NotYet
@@ -50,9 +50,6 @@ from protocols.http2 import library as http2
 
 REOPEN_SECONDS = 1
 ASK_AGAIN_SECONDS = 0.01
-DRAIN_POLL_SECONDS = 0.05
-LAST_CALL_SECONDS = 1
-"""Before the deadline, idle connections are closed in good order, and the held are refused."""
 YOUNG_OBJECTS = 5000
 """Requests make no cycles. With Python's 700, a crowd's coming and going would set off collections,
 and every few seconds a full one, which goes over every gate."""
@@ -104,8 +101,7 @@ class _Worker:
         self._vouched = False
         self._problems: list[str] = []
         self._reopening: asyncio.TimerHandle | None = None
-        self._leaving = asyncio.Event()
-        self._deadline = math.inf
+        self._departure = Departure(self._poller, self._listeners, self._gates, self._table)
 
     def _gates_and_link(self, hello: Hello, policyd: Sequence[str]) -> tuple[Gates, Link]:
         reach, ledger = partial(_reach, self._poller), BoardLedger(self._board, self._row)
@@ -133,8 +129,7 @@ class _Worker:
         self._loop.add_reader(bell.fileno(), self._heed, bell)
         linking = asyncio.create_task(self._link.keep_up())
         try:
-            await self._leaving.wait()
-            await self._drain()
+            await self._departure.wait()
             self._note_figures()
             linking.cancel()
             await self._link.part()
@@ -158,9 +153,8 @@ class _Worker:
             self._words[ANSWERED] = census
 
     def _note_figures(self) -> None:
-        if (
-            self._table.head.serial
-        ):  # Or it would wipe out what its row has counted for the services.
+        # With no routes, it would wipe out what its row has counted for the services.
+        if self._table.head.serial:
             causes = {cause.name.lower(): refusals[cause] for cause in Cause}
             state = self._poller.clients, len(self._listeners), self._gates.policyd_present
             self._clerk.note(self._gates.by_service, causes, *state, self._access_log.dropped)
@@ -195,7 +189,7 @@ class _Worker:
     def _rerouted(self) -> None:
         self._standing.expect(self._gates.by_service)
         self._open_ports()
-        if not self._leaving.is_set():
+        if not self._departure.begun:
             self._table.save_soon()
 
     def _open_ports(self) -> None:
@@ -221,37 +215,15 @@ class _Worker:
             self._standing.routed(problems[0] if problems and not len(self._listeners) else "")
 
     def _accept(self) -> None:
-        if not self._leaving.is_set():
+        if not self._departure.begun:
             self._board.set_state(self._row, State.ACCEPTING)
             self._listeners.accept()
 
     def _leave(self, order: signal.Signals) -> None:
-        seconds = {STAND_DOWN: math.inf, CUT: 0}.get(order, self._table.head.edge.drain_seconds)
-        if order == RETIRE:  # What is held has its whole wait, and then its time to finish.
-            seconds += max(map(Gate.longest_wait, self._gates.by_service.values()), default=0)
-        self._deadline = min(self._deadline, time.monotonic() + seconds)
+        is_news = not self._departure.begun
         self._board.set_state(self._row, State.LEAVING)
-        self._listeners.close(patient=order in (STAND_DOWN, RETIRE))
-        if not self._leaving.is_set():
-            self._leaving.set()
+        self._departure.begin(order)
+        if is_news:
             self._table.flush()
             self._line.tell("leaving")
             self._board.ring()  # A worker that is not ready may now be the only one.
-
-    async def _drain(self) -> None:
-        called = False
-        while self._poller.clients and (left := self._deadline - time.monotonic()) > 0:
-            if (
-                left < min(LAST_CALL_SECONDS, self._table.head.edge.drain_seconds / 2)
-                and not called
-            ):
-                called = True
-                self._listeners.close()
-                for gate in self._gates.by_service.values():
-                    gate.expel_all(Cause.WAIT_OVER, 1)
-            await asyncio.sleep(DRAIN_POLL_SECONDS)
-        if self._poller.clients:
-            self._poller.abort()
-            for gate in self._gates.by_service.values():
-                if gate.calls:
-                    gate.calls.cut_off()
