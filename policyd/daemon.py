@@ -27,6 +27,7 @@ from policyd.fleet.fleet import Fleet
 from policyd.gateways.remote import serve_remote
 from policyd.gateways.roster import Roster
 from policyd.gateways.server import ControlServer
+from policyd.heap import share_one_heap
 from policyd.history.history import History
 from policyd.lifecycle.services import Services
 from policyd.lifecycle.world import World
@@ -66,6 +67,7 @@ class Setup:
 
 def run(setup: Setup) -> None:
     """Returns when told to stop. Raises StoreError if the journal cannot be opened."""
+    share_one_heap()
     with closing(Journal(setup.journal)) as journal:
         trio.run(_serve, setup, journal)
 
