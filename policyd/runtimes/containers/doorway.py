@@ -22,6 +22,13 @@ SURVEY_SECONDS = 1
 MAX_NAMED = 3
 
 
+async def hangs_up(stream: Stream, seconds: float) -> bool:
+    """As an engine's forwarder does, when it has accepted for an app that does not listen yet."""
+    with trio.move_on_after(seconds) as silence, suppress(trio.BrokenResourceError):
+        return not await stream.receive_some()
+    return not silence.cancelled_caught
+
+
 class Doorway:
     def __init__(self, way: Way, port: int, processes: Processes | None) -> None:
         """`port` is the one inside."""
@@ -50,12 +57,8 @@ class Doorway:
         if published and self._processes and not any(map(self._serves, self._listeners())):
             raise NotReady(f"nothing listens on port {self._port}")
         with await self._connect() as stream:
-            if published and not self._processes:
-                with trio.move_on_after(FORWARDER_SECONDS):
-                    with suppress(trio.BrokenResourceError):
-                        if await stream.receive_some():
-                            return
-                    raise NotReady(f"nothing listens on port {self._port}, behind {address}")
+            if published and not self._processes and await hangs_up(stream, FORWARDER_SECONDS):
+                raise NotReady(f"nothing listens on port {self._port}, behind {address}")
 
     async def _connect(self) -> Stream:
         # A link that has just come up may lose a packet, and TCP would wait a second to resend it.

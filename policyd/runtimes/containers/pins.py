@@ -1,8 +1,9 @@
 """The exact image of each definition."""
 
 import secrets
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import trio
@@ -42,13 +43,12 @@ class Pins:
             self._add({definition: pin})
 
     def is_disposable(self, image: str) -> bool:
-        return any(pin.disposable and pin.id == image for pin in self._every().values())
+        return any(pin.disposable and pin.id == image for _, pin in self._every())
 
     def disposable_with(self, definitions: Set[str]) -> set[str]:
         """The images that were pulled for previews, and that only these definitions have."""
-        pins = self._every()
-        theirs = {pins[key].id for key in definitions & pins.keys() if pins[key].disposable}
-        return theirs - {pin.id for key, pin in pins.items() if key not in definitions}
+        theirs = {pin.id for pin in map(self.get, definitions) if pin and pin.disposable}
+        return theirs and theirs - {pin.id for key, pin in self._every() if key not in definitions}
 
     def tenure(self, name: str) -> str:
         """Tells a service's containers from those left by an earlier one of its name."""
@@ -88,8 +88,8 @@ class Pins:
                 await self._save({key: pins[key] for key in pins if key not in dropped})
                 self._remove(dropped)
 
-    def _every(self) -> dict[str, Pin]:
-        return self._contents.pins | self._unsaved
+    def _every(self) -> Iterator[tuple[str, Pin]]:
+        return chain(self._contents.pins.items(), self._unsaved.items())
 
     def _add(self, pins: dict[str, Pin]) -> None:
         for definition in pins:

@@ -9,6 +9,7 @@ import trio
 from policyd.docker import Engine
 from policyd.docker.views import View
 from policyd.runtimes.connect import connect
+from policyd.runtimes.containers.doorway import hangs_up
 from policyd.runtimes.containers.vantage import Surveyor
 from policyd.runtimes.interface import NotReady, StartFailed
 from policyd.runtimes.swarm.views import Machine, Spec, Task
@@ -16,7 +17,7 @@ from protocols.address import Address
 
 CONNECT_SECONDS = 3
 PROXY_SECONDS = 0.1
-"""On loopback, Docker's proxy accepts for a task that does not listen yet, and then hangs up."""
+"""For Docker's proxy to hang up. Only on loopback does it stand before a task."""
 
 
 class _Membership(View):
@@ -81,10 +82,8 @@ async def knock(address: Address) -> None:
     """Sends nothing. Raises NotReady."""
     with trio.move_on_after(CONNECT_SECONDS):
         with await connect(address) as stream:
-            if ip_address(address.host).is_loopback:
-                with trio.move_on_after(PROXY_SECONDS):
-                    if not await stream.receive_some():
-                        raise NotReady(f"nothing listens behind {address} yet")
+            if ip_address(address.host).is_loopback and await hangs_up(stream, PROXY_SECONDS):
+                raise NotReady(f"nothing listens behind {address} yet")
         return
     raise NotReady(f"{address} accepted no connection within {CONNECT_SECONDS} s")
 

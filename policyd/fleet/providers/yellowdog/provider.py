@@ -1,3 +1,5 @@
+"""The memo of an order is {} until its Work Requirement may have been made."""
+
 from contextlib import nullcontext, suppress
 from urllib.parse import quote
 

@@ -145,6 +145,16 @@ async def test_either_file_of_pins_is_mended_from_the_other(tmp_path, victims, d
         assert (again.installation, again.get("app/1")) == (pins.installation, pin)
 
 
+async def test_a_previews_image_is_not_disposed_of_while_a_service_has_it(tmp_path):
+    pins, preview = Pins(tmp_path / NAMES[0]), {"app.one/1"}
+    await pins.put("app.one/1", Pin("id", None, disposable=True))
+    assert pins.disposable_with(preview) == {"id"}
+    await pins.put("app/1", Pin("id", None))
+    assert not pins.disposable_with(preview)
+    await pins.drop(preview, unless=lambda _: False)
+    assert not pins.disposable_with({"app/1"})
+
+
 async def test_pins_that_are_damaged_beyond_that_are_named_with_the_mend(rig):
     (rig.folder / "images.json").write_text("{")
     with pytest.raises(StartFailed, match=r"images\.json and its spare are damaged; restore"):
