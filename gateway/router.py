@@ -1,7 +1,7 @@
 """Finds the service for a host and a path."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
@@ -31,7 +31,7 @@ class Router:
         """Services with previews, by the narrowest wildcard that covers all the previews' hosts."""
 
     def add(self, hosts: Iterable[str], gate: Gate, detour: Cause | None = None) -> None:
-        paths, strip = gate.route.paths or [""], gate.route.strip_prefix
+        paths, strip = _spellings(gate.route.paths or [""]), gate.route.strip_prefix
         own = _longest_first(Mount(path.encode(), strip, gate, detour) for path in paths)
         for host in map(str.encode, hosts):
             others = self._mounts.get(host)
@@ -87,6 +87,11 @@ class Router:
     def _parents_of(self, host: bytes, cover: bytes) -> list[Gate]:
         parents = self._parents.get(cover, {})
         return [gate for gate, shape in parents.items() if shape.fullmatch(host)]
+
+
+def _spellings(paths: Sequence[str]) -> set[str]:
+    """A browser escapes an accent as %C3%A9, and curl as %c3%a9."""
+    return {*paths, *(re.sub("%..", lambda escape: escape[0].lower(), path) for path in paths)}
 
 
 def _longest_first(mounts: Iterable[Mount]) -> tuple[Mount, ...]:

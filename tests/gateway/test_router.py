@@ -10,7 +10,7 @@ ROUTES = [
     Route("wild", hosts=("*.a.test",)),
     Route("deep", hosts=("*.b.a.test",)),
     Route("exact", hosts=("b.a.test", "[::1]")),
-    Route("api", hosts=("b.a.test", "c.a.test"), paths=("/api", "/rpc")),
+    Route("api", hosts=("b.a.test", "c.a.test"), paths=("/api", "/rpc", "/Caf%C3%A9")),
     Route("v2", hosts=("b.a.test",), paths=("/api/v2",)),
 ]
 
@@ -39,6 +39,9 @@ def find(routes, host, target):
         ("b.a.test", "/api", "api"),
         ("b.a.test", "/api?x", "api"),
         ("b.a.test", "/rpc/", "api"),
+        ("b.a.test", "/Caf%C3%A9/x", "api"),
+        ("b.a.test", "/Caf%c3%a9/x", "api"),
+        ("b.a.test", "/caf%c3%a9/x", "exact"),
         ("b.a.test", "/apis", "exact"),
         ("b.a.test", "/API", "exact"),
         ("b.a.test", "/api/v2/x", "v2"),
