@@ -128,7 +128,7 @@ Command = Annotated[
 
 
 def _variable_name(name: str) -> str:
-    if not re.fullmatch(r"[^=\0\s]+", name):
+    if not re.fullmatch(r"[^=\0\s]+", name) or name != trimmed(name):
         raise ValueError('allowed a variable whose name has no space or "="')
     return name
 
@@ -141,7 +141,7 @@ def _variable_value(value: object) -> str:
     return _no_nul(value)
 
 
-VariableName = Annotated[str, AfterValidator(trimmed), AfterValidator(_variable_name)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
 VariableValue = Annotated[
     str, PlainValidator(_variable_value, json_schema_input_type=str | int | bool)
 ]

@@ -28,6 +28,12 @@ def test_the_help_of_idle_says_what_it_stands_for(wakegate):
     assert "Stands for the confirmations" in text
 
 
+def test_help_may_be_asked_for_as_a_verb(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        arguments.parse(["help", "token", "create"])
+    assert capsys.readouterr().out.startswith("usage: wakegate token create ")
+
+
 def test_no_verb_lists_the_verbs(wakegate):
     done = wakegate.cli(code=2)
     assert all(f"  {verb} " in done.stdout for verb in VERBS)
@@ -63,6 +69,8 @@ def test_a_command_is_taken_word_for_word():
         (["why", "a/logs"], "'a/logs' cannot be the name of a service"),
         (["status", ""], "'' cannot be the name of a service"),
         (["status", "--jsno"], "unexpected '--jsno' (see `wakegate status --help`)"),
+        (["--json", "status"], "takes it after its name"),
+        (["reload", "-c", "x.toml"], "this command reads no file"),
         (["status", "--", "ls"], "unexpected '--'"),
         (["status", "--state-dir="], "the path is empty"),
         (["status", "a", "\x1b[2J\nb"], r"'\x1b[2J\nb'"),

@@ -14,6 +14,8 @@ _LONG_DASH = r"[\N{EN DASH}\N{EM DASH}]+-?([a-z-]+(=.*)?)?"
 
 
 def parse(words: list[str]) -> Namespace:
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
     # argparse would drop a further `--` from the command, so it never sees the command.
     cut = words.index("--") if "--" in words else len(words)
     for word in words[:cut]:
@@ -34,6 +36,10 @@ def parse(words: list[str]) -> Namespace:
 
 
 def _hint(stray: str, options: Namespace) -> str:
+    if stray in ("-c", "--config") and "config" not in options:
+        return "; this command reads no file, and finds Wakegate by its --state-dir"
+    if stray == "--json":
+        return "; a command that prints data takes it after its name"
     if stray.startswith("-"):
         return ""
     if "config" in options and (stray.endswith(".toml") or options.verb != "run"):

@@ -27,8 +27,9 @@ def token(parser: ArgumentParser) -> None:
     add("--grant", metavar="GRANT", dest="grants", choices=GRANTS, action="append", help=text)
     add("--expires-in", metavar="TIME", help="such as 30d (default: never)")
     actions.add("list", "Show the tokens, without their secrets")
-    add = actions.add("revoke", "End a token at once").add_argument
+    add = actions.add("revoke", "End a token at once, and those that it made").add_argument
     add("id", metavar="ID", type=filled, help="as `wakegate token list` shows it")
+    add("--keep-made", action="store_true", help="leave the tokens that it made valid")
 
 
 def approvals(parser: ArgumentParser) -> None:

@@ -17,7 +17,8 @@ def run(options: Namespace) -> None:
     elif options.action == "list":
         answer, show = client.call("GET", "tokens"), _print_list
     else:
-        answer, show = client.call("DELETE", f"tokens/{segment(options.id)}"), _print_revoked
+        path = f"tokens/{segment(options.id)}" + "?keep_made=true" * options.keep_made
+        answer, show = client.call("DELETE", path), _print_revoked
     (print_json if options.json else show)(answer)
 
 
@@ -43,16 +44,19 @@ def _print_list(answer: Document) -> None:
         (
             *(token["id"], token["name"], token["role"], token["project"] or "-"),
             local_time(token["created_at"]),
+            token.get("made_by") or "-",
             local_time(token["expires_at"]) if token["expires_at"] else "never",
             ", ".join(token.get("grants", [])) or "-",
         )
         for token in answer["tokens"]
     ]
     if rows:
-        print_table(("ID", "NAME", "ROLE", "PROJECT", "MADE", "EXPIRES", "GRANTS"), rows)
+        print_table(("ID", "NAME", "ROLE", "PROJECT", "MADE", "BY", "EXPIRES", "GRANTS"), rows)
     else:
         print("There are no tokens.")
 
 
 def _print_revoked(answer: Document) -> None:
     print(printable(f"Token {answer['id']} is revoked."))
+    for token in answer.get("also_revoked", []):  # An older policyd revokes no others.
+        print(printable(f"So is {token['id']} ({token['name']}), which came from it."))

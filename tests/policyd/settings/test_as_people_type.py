@@ -57,6 +57,7 @@ def test_an_accent_that_is_meant_to_stand_apart_can_be_escaped(service):
         ('idle.ignore.path = "/robots.txt /favicon.ico"', "looks like several paths"),
         ('access.allow = "service:app, service:b"', "allowed one rule"),
         (f'idle.ignore.user_agent = "{LEFT}Kuma*{RIGHT}"', "remove the curly quotes"),
+        ('env."KEY\u200b" = "1"', "name has no space"),
         ('release_command = ["sh", "{PORT}"]', 'write "{port}"'),
     ],
 )

@@ -61,7 +61,9 @@ def test_a_ctrl_c_that_the_command_survives_leaves_the_hold_in_place(wakegate, a
         assert terminal.exit_code() == 0  # It got no second one.
 
 
-def test_the_hold_is_taken_again_when_policyd_restarts(wakegate, app):
+def test_the_hold_is_taken_again_when_policyd_restarts(wakegate):
+    app = wakegate.add()  # With a short idle time, it could sleep before the hold is back.
+    wakegate.run()
     hold = wakegate.spawn("hold", "app", "--", "sleep", "600")
     until(lambda: psutil.Process(hold.pid).cmdline() == ["sleep", "600"])
     before = app.running()

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 
 def test_a_token_is_presented_on_the_socket_until_it_is_revoked(wakegate):
     wakegate.add()
@@ -20,3 +22,14 @@ def test_a_token_is_presented_on_the_socket_until_it_is_revoked(wakegate):
     said = wakegate.cli("status", env=env, code=1).stderr
     assert "$WAKEGATE_TOKEN was refused" in said and secret not in said
     assert json.loads(wakegate.cli("token", "list", "--json").stdout) == {"tokens": []}
+
+
+@pytest.mark.parametrize(("flags", "left"), [([], []), (["--keep-made"], ["made"])])
+def test_a_revoke_names_the_tokens_that_go_with_it(wakegate, flags, left):
+    wakegate.run()
+    maker = wakegate.api.post("tokens", json={"name": "maker", "role": "operator"}).json()
+    as_maker = {"Authorization": f"Bearer {maker['secret']}"}
+    wakegate.api.post("tokens", json={"name": "made", "role": "operator"}, headers=as_maker)
+    said = wakegate.cli("token", "revoke", maker["token"]["id"], *flags).stdout
+    assert [token["name"] for token in wakegate.api.get("tokens").json()["tokens"]] == left
+    assert ("(made)" in said) == (not left)
