@@ -4,7 +4,7 @@ from gateway.relay cimport Stream
 from gateway.wire cimport Owner, Wire
 from protocols.buffer cimport Buffer
 from protocols.http2.incoming cimport FieldBlock
-from protocols.http2.library cimport Provider, Session, Setting
+from protocols.http2.library cimport Session, Setting
 from protocols.http2.outgoing cimport Pairs
 
 cdef Pairs pairs
@@ -40,7 +40,6 @@ cdef class Http2Stream(Stream):
     cdef bint paused, deferred, closed, counted
 
     cdef int join(self, Http2Connection connection) except -1
-    cdef Provider provider(self) noexcept
     cdef int reset(self, uint32_t code) except -1
     cdef int leave(self) except -1
     cdef int end_sent(self) except -1

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint32_t
 
 from gateway.entrance cimport Entrance
 from gateway.http2 cimport Http2Connection, Http2Stream, pairs
+from gateway.http2_callbacks cimport body_of, give_session
 from gateway.relay cimport Relay
 from gateway.visitor cimport Visitor
 from protocols.http2.library cimport *
@@ -39,6 +40,7 @@ def serve_http2(Visitor visitor not None):
     client.visitor, client.entrance, client.fresh = visitor, entrance, []
     client.max_head_bytes, client.idle_seconds = entrance.max_head_bytes, entrance.keepalive_seconds
     client.head_seconds = entrance.head_seconds
+    give_session(client, True)
     client.open(visitor.wire, settings, 2)
     client.wire.expire_in(client.head_seconds)
     client.wind_down()
@@ -161,7 +163,7 @@ cdef class ClientStream(Http2Stream):
 
     cdef int send_response(self, Response response, bytes own_fields) except -1:
         cdef Session* session = self.connection.session
-        cdef Provider body = self.provider()
+        cdef Provider body = body_of(self)
         cdef bint whole = response.framing == EMPTY
         # When gRPC fails at once its head is also its trailers, which must stay as they were.
         pairs.of_response(response, b"" if self.is_grpc and whole else own_fields)

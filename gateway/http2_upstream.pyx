@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
 from gateway.http2 cimport Http2Connection, Http2Stream, pairs
+from gateway.http2_callbacks cimport body_of, give_session
 from gateway.relay cimport Relay
 from gateway.upstream cimport IDLE_SECONDS, Upstream
 from gateway.wire cimport Wire
@@ -49,8 +50,10 @@ cdef class Http2Upstream(Upstream):
         cdef Http2Copy connection = Http2Copy.__new__(Http2Copy)
         connection.upstream, connection.max_head_bytes = self, MAX_REPLY_HEAD_BYTES
         connection.head_seconds = connection.idle_seconds = IDLE_SECONDS
-        connection.open(Wire(self.poller, fd, False), settings, 2)
-        connection.wire.expire_in(self.gate.route.wake_seconds)
+        cdef Wire wire = Wire(self.poller, fd, False)
+        give_session(connection, False)
+        connection.open(wire, settings, 2)
+        wire.expire_in(self.gate.route.wake_seconds)
         self.greeting = connection
 
     cdef int connect(self, Relay relay) except -1:
@@ -174,7 +177,7 @@ cdef class CopyStream(Http2Stream):
     cdef bint reused, heard, answered, asked_head
 
     cdef int send_request(self, Request request) except -1:
-        cdef Provider body = self.provider()
+        cdef Provider body = body_of(self)
         cdef double waited = self.relay.waited
         self.asked_head = request.method == b"HEAD"
         cdef bytes fields = shorten_timeout(request.fields, waited) if waited else request.fields

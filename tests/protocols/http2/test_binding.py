@@ -73,7 +73,7 @@ def test_every_function_has_its_signature():
 
 def test_every_callback_has_the_signature_that_its_cast_hides():
     """But for `const` and the sign of bytes, which change nothing in a call."""
-    code = (ROOT / "gateway/http2.pyx").read_text()
+    code = (ROOT / "gateway/http2_callbacks.pyx").read_text()
     names = re.findall(r'ctypedef \w+ (\w+) "(\w+)"', BINDING.with_name("library.pxd").read_text())
     callbacks = re.findall(r"callbacks_set_(\w+)\(callbacks, <void\*>(\w+)\)", code)
     assert len(callbacks) == BINDING.read_text().count("session_callbacks_set_")
