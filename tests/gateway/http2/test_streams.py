@@ -1,15 +1,19 @@
 """Each stream is held, counted, paced and cancelled on its own."""
 
+import time
+
 import pytest
 from h2.errors import ErrorCodes
 from hyperframe.frame import GoAwayFrame
 
 from gateway.causes import Cause
+from protocols.control import Route
 from tests.gateway.http2 import ends, frames
 from tests.gateway.http2.ends import FIRST_WINDOW, in_flight, pseudo
 from tests.gateway.peers import OK, reply, request
 
 COPY_WINDOW, WIDE_WINDOW, QUEUED = 2**18, 2**20, 2**15
+LULL_SECONDS = 1
 
 
 def test_each_stream_takes_a_place_in_the_queue_and_leaves_it_in_turn(rig):
@@ -178,6 +182,17 @@ def test_a_closed_port_gives_notice_then_names_the_last_stream_and_finishes_it(r
         far.send(OK)
         assert client.verdict() == 200
     assert not any(client.farewell())
+
+
+def test_the_late_end_of_a_request_brings_no_notice_that_could_cross_with_the_next(rig):
+    rig.awake()
+    client = frames.Raw(rig)
+    # A request for another kind of connection is answered at once, and its client is seen off.
+    rig.route(Route("app", hosts=("app.test",)), http=(), https=(rig.address,))
+    began = time.monotonic()
+    assert client.send(client.head(1, pseudo("POST /"), end=False)).verdict() == 421
+    client.send(frames.frame(frames.DATA, frames.END_STREAM, 1)).next(GoAwayFrame)
+    assert time.monotonic() - began > LULL_SECONDS / 2  # A slow machine only makes it later.
 
 
 def test_a_closed_port_does_not_wait_for_an_idle_client_to_answer(rig):
