@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from protocols.control import AMENDMENTS, VERSION, Hello, Routes
+from protocols.control import AMENDMENTS, VERSION, Hello, Routes, vet
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +27,11 @@ def identity(path: Path) -> Iterator[Hello]:
 def load_routes(folder: Path) -> Routes | None:
     path = folder / "routes.json"
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Routes)
+        vet(routes := msgspec.json.decode(path.read_bytes(), type=Routes))
+        return routes
     except FileNotFoundError:
         return None
-    except (OSError, msgspec.DecodeError, UnicodeError) as error:
+    except (OSError, msgspec.DecodeError, ValueError, RecursionError) as error:
         log.warning("cannot read %s, so the ports stay shut until policyd is up: %s", path, error)
         return None
 

@@ -5,7 +5,8 @@ Unknown fields are ignored: a new field with a default needs no new version.
 """
 
 from enum import StrEnum
-from typing import Generic, Literal, TypeVar
+from ipaddress import ip_address, ip_network
+from typing import Annotated, Generic, Literal, TypeVar
 
 import msgspec
 
@@ -17,6 +18,10 @@ MAX_CALL_CHARACTERS = 200
 AMENDMENTS = "amendments"
 """A gateway's capability: it takes an `Amendment`, and `Routes` in parts."""
 _LENGTH_BYTES = 4
+
+# Far beyond any true value, and well within what a float, SQLite and a date can hold.
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Age = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class Message(msgspec.Struct, frozen=True, tag=str.lower):
@@ -76,7 +81,7 @@ class Ignore(msgspec.Struct, frozen=True):
     methods: tuple[str, ...] = ()
     """With none, GET and HEAD."""
     networks: tuple[str, ...] = ()
-    status: int = 503
+    status: Annotated[int, msgspec.Meta(ge=200, le=599)] = 503
     body: str | None = None
 
 
@@ -126,7 +131,7 @@ class Edge(msgspec.Struct, frozen=True):
     """The ports on which a trusted proxy must begin with a PROXY header."""
     trusted_proxies: tuple[str, ...] = ()
     max_connections: int = 16384
-    max_head_bytes: int = 65536
+    max_head_bytes: Annotated[int, msgspec.Meta(ge=1, le=2**24)] = 65536
     head_seconds: float = 30
     keepalive_seconds: float = 600
     drain_seconds: float = 30
@@ -227,7 +232,7 @@ class Call(msgspec.Struct, frozen=True, gc=False):
     path: str = ""
     """Without its query."""
     user_agent: str = ""
-    seconds: float = 0
+    seconds: Age = 0
     """How long before the report it arrived."""
 
 
@@ -236,9 +241,9 @@ class Release(msgspec.Struct, frozen=True, gc=False):
 
     epoch: int
     """That of the pool which ended it."""
-    count: int
+    count: Count
     """The requests and connections that were held."""
-    seconds: float
+    seconds: Age
     """From that pool's arrival until the last for which it had room was on its way to a copy."""
 
 
@@ -251,11 +256,11 @@ class Report(msgspec.Struct, frozen=True, gc=False):
     sealed: bool = False
     count: int = 0
     """Requests and connections that it has let in, ever, but for ignored ones."""
-    held: int = 0
+    held: Count = 0
     """None that is ignored, and at least one while a browser shows the waiting page."""
-    in_flight: dict[str, int] = {}
+    in_flight: dict[str, Count] = {}
     """By copy, including those that have left the pool."""
-    quiet_seconds: float | None = None
+    quiet_seconds: Age | None = None
     """Since the last activity ended, if any has."""
     unreachable: tuple[str, ...] = ()
     """Members that refused a connection in this epoch."""
@@ -296,6 +301,33 @@ def encode(message: Message) -> bytes:
     return len(body).to_bytes(_LENGTH_BYTES) + body
 
 
+def vet(message: Message) -> None:
+    """Raises ValueError for what its types allow, but a gateway would fail on half-way through."""
+    if isinstance(message, Pool):
+        for member in message.members:
+            _vet_address(member.address)
+    elif isinstance(message, Keys):
+        if not all(0 <= at < len(message.keys) for at in message.by_service.values()):
+            raise ValueError("a service has a key that is not there")
+    elif isinstance(message, Routes | Amendment):
+        edge = message.edge if isinstance(message, Routes) else Edge()
+        ports, networks = [*edge.http, *edge.https, *edge.metrics], [*edge.trusted_proxies]
+        for route in message.routes:
+            ports += route.listen
+            for rule in filter(None, (route.access, *route.ignore)):
+                networks += rule.networks
+        for port in ports:
+            _vet_address(port._replace(host=port.host or "::"))
+        for network in set(networks):
+            ip_network(network)
+
+
+def _vet_address(address: Address) -> None:
+    ip_address(address.host)
+    if not 0 <= address.port < 2**16:
+        raise ValueError(f"{address.port} is not a port")
+
+
 class Decoder(Generic[Incoming]):
     """Turns one direction of a connection into messages."""
 
@@ -315,7 +347,8 @@ class Decoder(Generic[Incoming]):
                 break
             try:
                 messages.append(self._decoder.decode(self._buffer[_LENGTH_BYTES:end]))
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                vet(messages[-1])
+            except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 raise BadMessage(str(error)) from None
             del self._buffer[:end]
         return messages

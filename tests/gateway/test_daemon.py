@@ -107,9 +107,14 @@ def test_a_restarted_gateway_reopens_its_ports_but_waits_for_word_of_the_copies(
     assert client.message().status == 200
 
 
-def test_damaged_saved_routes_cost_only_a_warning(own_rig):
+@pytest.mark.parametrize(
+    "saved",
+    ['{"serial": ', '{"serial": 1, "edge": {"trusted_proxies": ["::g"]}, "routes": []}'],
+    ids=["cut short", "no network"],
+)
+def test_damaged_saved_routes_cost_only_a_warning(own_rig, saved):
     (own_rig.folder / "gateway").mkdir()
-    (own_rig.folder / "gateway/routes.json").write_text('{"serial": ')
+    (own_rig.folder / "gateway/routes.json").write_text(saved)
     rig = own_rig.start()
     assert "the ports stay shut until policyd is up" in rig.log()
     assert rig.client(request()).message().status == 404

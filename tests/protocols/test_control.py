@@ -8,19 +8,23 @@ from hypothesis import strategies as st
 from protocols import control
 from protocols.address import Address
 from protocols.control import (
+    Access,
     Activity,
     Amendment,
     BadMessage,
+    Call,
     Closure,
     Edge,
     Farewell,
     Hello,
+    Ignore,
     Key,
     Keys,
     Lease,
     Listening,
     Member,
     Pool,
+    Release,
     Renew,
     Report,
     Route,
@@ -117,6 +121,39 @@ def test_what_policyd_cannot_have_meant_is_a_bad_message(body):
         control.from_policyd().feed(framed(body))
 
 
+UNUSABLE_TABLES = {
+    "a negative size": Routes(1, Edge(max_head_bytes=-1), ()),
+    "a vast size": Routes(1, Edge(max_head_bytes=2**64), ()),
+    "a proxy that is no network": Routes(1, Edge(trusted_proxies=("::g",)), ()),
+    "a port out of range": Routes(1, Edge(https=(Address("", 65536),)), ()),
+    "a name to listen on": Routes(1, Edge(), (Route("a", listen=(Address("a.test", 80),)),)),
+    "access by no network": Amendment(1, (Route("a", access=Access(("10.0.0.1/8",))),)),
+    "a rule for no network": Amendment(1, (Route("a", ignore=(Ignore(networks=("",)),)),)),
+    "a status of two digits": Amendment(1, (Route("a", ignore=(Ignore(status=20),)),)),
+    "a key that is not there": Keys((), {"a": 0}),
+    "a copy at a name": Pool("a", 1, (Member("c", Address("a.test", 80)),)),
+}
+UNUSABLE_REPORTS = {
+    "fewer than none in flight": Report("a", in_flight={"c": -1}),
+    "too many held": Report("a", held=2**64),
+    "quiet for ever": Report("a", quiet_seconds=1e300),
+    "a call from the far future": Report("a", cause=Call(seconds=-1e300)),
+    "too many released": Report("a", release=Release(1, 2**64, 0)),
+}
+
+
+@pytest.mark.parametrize("fault", UNUSABLE_TABLES)
+def test_what_a_gateway_could_not_put_in_force_is_a_bad_message(fault):
+    with pytest.raises(BadMessage):
+        control.from_policyd().feed(encode(UNUSABLE_TABLES[fault]))
+
+
+@pytest.mark.parametrize("fault", UNUSABLE_REPORTS)
+def test_a_figure_that_policyd_could_not_reckon_with_is_a_bad_message(fault):
+    with pytest.raises(BadMessage):
+        control.from_gateway().feed(encode(Activity((UNUSABLE_REPORTS[fault],))))
+
+
 def test_damage_gives_a_message_or_a_bad_message_and_no_other_error():
     outcomes = set()
 
@@ -140,5 +177,5 @@ def test_routes_that_lack_the_newer_fields_mean_what_they_did():
     route = {"service": "a", "access": {"networks": ["10.0.0.0/8"], "names": [], "ca": ""}}
     saved = {"type": "routes", "serial": 1, "edge": {"workers": 2}, "routes": [route]}
     heard = control.from_policyd().feed(framed(json.dumps(saved).encode()))
-    access = control.Access(("10.0.0.0/8",))
+    access = Access(("10.0.0.0/8",))
     assert heard == [Routes(1, Edge(workers=2), (Route("a", access=access),))]
