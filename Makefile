@@ -6,7 +6,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 COMPILED := $(wildcard $(foreach folder,gateway gateway/* policyd/runtimes protocols protocols/*,$(folder)/*.pyx $(folder)/*.pxd $(folder)/*.h))
 COMPILED += $(wildcard $(patsubst %.pxd,%.py,$(filter %.pxd,$(COMPILED))))
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench fuzz clean
 
 demo: .venv/.built
 	@$(BIN)/wakegate demo
@@ -22,6 +22,9 @@ lint: .venv/.built .venv/.tools
 
 bench: .venv/.built .venv/.tools
 	$(BIN)/python -m bench $(ARGS)
+
+fuzz: .venv/.built .venv/.tools
+	$(BIN)/python -m fuzz $(ARGS)
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -5,7 +5,7 @@ import os
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-FLAGS = ["-O3", "-g0", "-fno-plt"]
+FLAGS = os.environ.get("WAKEGATE_CFLAGS", "-O3 -g0 -fno-plt").split()  # fuzz/ has its own.
 BUILD = {"include_dirs": ["."], "libraries": ["dl"], "extra_compile_args": FLAGS}
 PACKAGES = ("protocols", "gateway", "policyd")
 # Plain Python, with its C types in a .pxd beside it.

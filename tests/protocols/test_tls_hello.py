@@ -1,12 +1,12 @@
 import random
 import ssl
 from contextlib import suppress
-from itertools import pairwise
 
 import pytest
 
 from protocols.message import Malformed
 from protocols.tls_hello import MAX_BYTES, MAX_RECORDS, NotTls, server_name
+from tests.protocols.hellos import hello, naming, padding, records, sized
 
 VERSIONS = [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]
 
@@ -18,28 +18,6 @@ def real_hello(name, version=ssl.TLSVersion.TLSv1_3):
     with suppress(ssl.SSLWantReadError):
         context.wrap_bio(ssl.MemoryBIO(), sent := ssl.MemoryBIO(), False, name).do_handshake()
     return sent.read()
-
-
-def sized(length_bytes, data):
-    return len(data).to_bytes(length_bytes) + data
-
-
-def records(message, *cuts):
-    spans = pairwise([0, *cuts, len(message)])
-    return b"".join(b"\x16\x03\x01" + sized(2, message[start:end]) for start, end in spans)
-
-
-def hello(extensions=None):
-    opening = b"\x03\x03" + bytes(32) + sized(1, b"") + sized(2, b"\x13\x01") + sized(1, b"\0")
-    return b"\x01" + sized(3, opening + (b"" if extensions is None else sized(2, extensions)))
-
-
-def naming(name, kind=b"\0"):
-    return b"\0\0" + sized(2, sized(2, kind + sized(2, name)))
-
-
-def padding(size):
-    return b"\0\x15" + sized(2, bytes(size))
 
 
 INVALID = {

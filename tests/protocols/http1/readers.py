@@ -12,6 +12,7 @@ from protocols.message import Framing, Malformed
 
 # The scanner sets these apart or drops them. The tables in test_head.py cover that.
 APART = {b"host", b"content-length", b"transfer-encoding", b"connection", b"keep-alive", b"te"}
+MAX_HEAD_BYTES = 2**20
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Reading:
     fields: list = field(default_factory=list)
     body: bytes = b""
     trailers: list = field(default_factory=list)
+    until_close: bool = field(default=False, compare=False)
 
 
 def pairs(lines):
@@ -52,7 +54,7 @@ def scan_body(reader, pieces, unread=b""):
     return payload, unread + b"".join(pieces)
 
 
-def ours(pieces, request):
+def ours(pieces, request, to_head=False):
     """Uses the scanner as the gateway does. Gives the reading, and what came after the message."""
     unread, size, pieces = b"", 0, iter(pieces)
     try:
@@ -64,7 +66,7 @@ def ours(pieces, request):
             size = head_size(unread, len(unread), seen)
             if request and not size:
                 check_opening(unread, len(unread), seen)
-        head = parse_request(unread, size) if request else parse_response(unread, size, False)
+        head = parse_request(unread, size) if request else parse_response(unread, size, to_head)
         reader = BodyReader()
         reader.begin(head.framing, head.length, not request)
         body, rest = scan_body(reader, pieces, unread[size:])
@@ -73,15 +75,22 @@ def ours(pieces, request):
     if not reader.done() and head.framing != Framing.UNTIL_CLOSE:
         return None, b""
     start = (head.method, head.target) if request else (head.status,)
-    return Reading((*start, head.legacy), pairs(head.fields), body, pairs(reader.trailers)), rest
+    parts = pairs(head.fields), body, pairs(reader.trailers), not reader.done()
+    return Reading((*start, head.legacy), *parts), rest
 
 
-def by_h11(data, request):
-    """Like `ours`, it also gives what came after the message."""
-    connection, reading = h11.Connection(h11.SERVER if request else h11.CLIENT), Reading()
+def h11_given(data, request, to_head):
+    connection = h11.Connection(h11.SERVER if request else h11.CLIENT, MAX_HEAD_BYTES)
     if not request:
-        connection.send(h11.Request(method="GET", target="/", headers=[("Host", "a")]))
+        method = "HEAD" if to_head else "GET"
+        connection.send(h11.Request(method=method, target="/", headers=[("Host", "a")]))
     connection.receive_data(data)
+    return connection
+
+
+def by_h11(data, request, to_head=False):
+    """Like `ours`, it also gives what came after the message."""
+    connection, reading = h11_given(data, request, to_head), Reading()
     connection.receive_data(b"")
     try:
         while not isinstance(event := connection.next_event(), h11.EndOfMessage):

@@ -1,0 +1,1 @@
+"""Feeds our parsers damaged input, under sanitizers. README.md tells how."""
