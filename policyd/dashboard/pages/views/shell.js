@@ -47,7 +47,7 @@ export function shell(section, key, content) {
 async function signOut() {
   failedSignOut = await call("DELETE", "session").then(
     () => setSession(null),
-    (problem) => problem,
+    (problem) => session && problem, // With none left, it had ended already.
   );
 }
 
