@@ -82,9 +82,11 @@ class Manifest:
             if text[error.problem_mark.index :].startswith("\t"):
                 cause = "found a tab; use spaces"
             line = error.problem_mark.line + 1
-            # A // comment is read as a key, and so it is the next line that is refused.
-            mends = filter(None, map(slip_in, text.split("\n")[max(line - 2, 0) : line]))
-            message = "; ".join((f"not valid YAML or JSON: {cause}", *mends))
+            # A // comment is read as the start of a key, so a later line is refused for it.
+            lines = text.split("\n")[:line]
+            suspects = lines[-1:] + [each for each in lines if each.lstrip().startswith("/")]
+            mends = filter(None, map(slip_in, suspects))
+            message = f"not valid YAML or JSON: {cause}; {next(mends, '')}".removesuffix("; ")
         except yaml.reader.ReaderError as error:
             line, message = text.count("\n", 0, error.position) + 1, "has a control character"
         except RecursionError:

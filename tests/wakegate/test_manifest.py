@@ -62,6 +62,7 @@ def test_null_lifts_a_limit_and_a_quoted_false_confirms_nothing(read):
         ("scaling:\n\tcopies: 2", "m:2: not valid YAML or JSON: found a tab; use spaces"),
         ('{"memoryMB": 1', "m:1: not valid YAML or JSON"),
         ('{\n// Ours.\n"name": "a",\n"memoryMB": 1}', "remove the comment"),
+        ('// Ours.\n{\n"name": "a"}', "remove the comment"),
         (f"```yaml\n{YAML}```", "remove the ```"),
         ("name: a\x1b", "m:1: has a control character"),
         (r'name: "\UFFFFFFFF"', "m: has an escape that stands for no character"),

@@ -25,8 +25,6 @@ def run(options: Namespace) -> None:
 def _create(client: Client, options: Namespace) -> Document:
     keys = ("name", "role", "project", "expires_in", "grants")
     request = {key: value for key in keys if (value := getattr(options, key)) is not None}
-    if (options.expires_in or "").isdecimal():
-        request["expires_in"] += "s"
     try:
         return client.call("POST", "tokens", body=request)
     except Invalid as invalid:

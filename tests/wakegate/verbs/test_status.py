@@ -3,6 +3,7 @@ import re
 import socket
 
 from tests.support.terminal import Terminal
+from tests.support.waiting import until
 from wakegate.verbs import status
 
 
@@ -72,6 +73,7 @@ def test_a_port_that_the_gateway_cannot_open_gets_a_warning(wakegate):
     app = wakegate.add(own_port=True)
     with socket.create_server(("127.0.0.1", app.port)):
         wakegate.run_apart()
+        until(lambda: wakegate.api.get("services").json()["gateway"]["problems"])
         for words in (["status"], ["why", "app"]):
             assert f"warning: cannot listen on 127.0.0.1:{app.port}" in wakegate.cli(*words).stderr
 
