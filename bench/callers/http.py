@@ -1,7 +1,7 @@
 """Callers on http.client, h2 and grpcio. But for gRPC, even numbers are reads."""
 
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection, HTTPException, IncompleteRead
 
 import grpc
 from h2 import events
@@ -36,8 +36,8 @@ class Http1(_Http):
             self._connection.request(*self._request(number))
             response = self._connection.getresponse()
             body = response.read()
-        except ConnectionError:  # Some are HTTPExceptions too.
-            raise
+        except (ConnectionError, IncompleteRead) as error:
+            raise Failed(Fault.CUT, repr(error)) from None
         except HTTPException as error:
             raise Failed(Fault.OTHER, repr(error)) from None
         if response.status != 200:

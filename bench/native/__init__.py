@@ -11,7 +11,7 @@ _LIBRARIES = ["-lnghttp2", "-lssl", "-lcrypto", "-lm", "-pthread"]
 _SOURCES = {
     "load": ["load.c", "load_http1.c", "load_http2.c", "link.c"],
     "app": ["app.c", "app_http2.c", "link.c"],
-    "recorder": ["recorder.c", "recorder_http2.c"],
+    "recorder": ["recorder.c", "recorder_http2.c", "link.c"],
     "relay": ["relay.c"],
 }
 

@@ -73,10 +73,10 @@ static int on_close(nghttp2_session *session, int32_t stream, uint32_t error, vo
     return 0;
 }
 
-static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t size, int flags,
-                       void *fd) {
-    ssize_t sent = write(*(int *)fd, data, size);
-    return sent < 0 ? NGHTTP2_ERR_CALLBACK_FAILURE : sent;
+// In one write, so that a kill leaves no half of a reply.
+static bool flush(nghttp2_session *session, struct link *link) {
+    queue_frames(session, link);
+    return link_flush(link);
 }
 
 void serve_http2(int fd) {
@@ -88,12 +88,13 @@ void serve_http2(int fd) {
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
-    nghttp2_session_callbacks_set_send_callback(callbacks, on_send);
-    nghttp2_session_server_new(&session, callbacks, &fd);
+    nghttp2_session_server_new(&session, callbacks, NULL);
     nghttp2_session_callbacks_del(callbacks);
     greet(session);
+    struct link link = {fd};
     uint8_t data[4096];
-    for (ssize_t size; !nghttp2_session_send(session) && (size = read(fd, data, sizeof data)) > 0;)
+    for (ssize_t size; flush(session, &link) && (size = read(fd, data, sizeof data)) > 0;)
         if (nghttp2_session_mem_recv(session, data, size) < 0) break;
     nghttp2_session_del(session);
+    free(link.queued.data);
 }
