@@ -21,11 +21,15 @@ from protocols.address import Address
 _Placed = tuple[TcpSocket, Namespace]
 _SHUT = (State.FIN_WAIT1, State.FIN_WAIT2)
 _PEER_HAS_SHUT = (State.CLOSE_WAIT, State.LAST_ACK, State.CLOSING)
+_looks = trio.CapacityLimiter(2)
+"""Each walks the kernel's whole table. One that traffic cancels while it waits is never made."""
 
 
 async def connections(copy: Footprint, excused: Sequence[Footprint]) -> set[Connection]:
     try:
-        return await trio.to_thread.run_sync(_find, copy, excused, abandon_on_cancel=True)
+        return await trio.to_thread.run_sync(
+            _find, copy, excused, abandon_on_cancel=True, limiter=_looks
+        )
     except OSError as error:
         raise Unavailable(f"the kernel does not list its connections: {error}") from error
 
