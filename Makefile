@@ -6,7 +6,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 COMPILED := $(wildcard $(foreach folder,gateway gateway/* policyd/runtimes protocols protocols/*,$(folder)/*.pyx $(folder)/*.pxd $(folder)/*.h))
 COMPILED += $(wildcard $(patsubst %.pxd,%.py,$(filter %.pxd,$(COMPILED))))
 
-.PHONY: demo test lint bench fuzz clean
+.PHONY: demo test lint bench fuzz simulate clean
 
 demo: .venv/.built
 	@$(BIN)/wakegate demo
@@ -25,6 +25,9 @@ bench: .venv/.built .venv/.tools
 
 fuzz: .venv/.built .venv/.tools
 	$(BIN)/python -m fuzz $(ARGS)
+
+simulate: .venv/.built
+	$(BIN)/python -m simulation $(ARGS)
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -1,36 +1,27 @@
-"""The control socket: who may connect, and what becomes of a gateway that disconnects."""
+"""The control socket: who may connect, and how a gateway's lock is looked at."""
 
 import fcntl
 import logging
 import os
 import socket
 import stat
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import ExitStack, aclosing, suppress
+from collections.abc import AsyncGenerator
+from contextlib import ExitStack, aclosing, closing
 from typing import NoReturn
 
 import trio
 
 from policyd.gateways.leases import Leases
+from policyd.gateways.locks import Locks
 from policyd.gateways.outbox import Outbox
 from policyd.gateways.roster import Roster
 from policyd.runtimes.connect import receive_some
-from policyd.store import Journal, StoreError
+from policyd.store import Journal
 from protocols import control
-from protocols.control import (
-    Activity,
-    BadMessage,
-    FromGateway,
-    Hello,
-    Listening,
-    Unwelcome,
-    Welcome,
-)
+from protocols.control import BadMessage, FromGateway, Hello, Unwelcome
 from protocols.credentials import peer_user
 
 HELLO_SECONDS = 5
-MAX_GATEWAYS = 256
-LOCK_POLL_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +32,9 @@ class ControlServer:
     ) -> None:
         """Only `user` may be a gateway. With none, root and policyd's own user may."""
         self._users = {0, os.geteuid()} if user is None else {user}
-        self._roster = roster
-        self._journal = journal
         self._nursery = nursery
+        self._locks = Locks(roster, journal, nursery, _is_free)
         self.leases = Leases(roster, journal, nursery)
-        # Until these come back or die, "every gateway agrees" must not be true.
-        for gateway, lock in journal.gateways().items():
-            self._lose(gateway, lock)
 
     async def serve(self, listener: socket.socket) -> NoReturn:
         listeners = [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
@@ -64,11 +51,9 @@ class ControlServer:
                     log.warning("refused a gateway: %s", reason)
                     await stream.send_all(control.encode(Unwelcome(reason)))
                     return
-                try:
-                    self._journal.add_gateway(hello.gateway, hello.lock)
-                except StoreError as error:  # A full disk must not take awake services down.
-                    log.error("%s", error)
-                await self._attend(hello, messages, Outbox(stream))
+                with closing(Outbox(stream)) as outbox, outbox.scope:
+                    self._nursery.start_soon(outbox.deliver)
+                    await self._locks.attend(hello, messages, outbox.put)
         except BadMessage as error:
             log.warning("dropped a gateway: %s", error)
         except (trio.BrokenResourceError, trio.TooSlowError):
@@ -78,41 +63,7 @@ class ControlServer:
         user = peer_user(stream.socket)
         if user not in self._users:
             return f"the gateway runs as user {user}, and must run as {max(self._users)}"
-        if reason := version_objection(hello):
-            return reason
-        if self._roster.is_present(hello.gateway):
-            return f"gateway {hello.gateway!r} is connected already"
-        if self._roster.connected_locally >= MAX_GATEWAYS:
-            return f"{MAX_GATEWAYS} gateways are connected already"
-        return None
-
-    async def _attend(
-        self, hello: Hello, messages: AsyncIterator[FromGateway], outbox: Outbox
-    ) -> None:
-        outbox.put(Welcome(control.VERSION))
-        self._roster.join(hello.gateway, outbox.put, hello.capabilities)
-        self._nursery.start_soon(outbox.deliver)
-        try:
-            with outbox.scope:
-                async for message in messages:
-                    if not isinstance(message, Activity | Listening):
-                        raise BadMessage(f"a {type(message).__name__.lower()} out of turn")
-                    self._roster.hear(hello.gateway, message)
-        finally:
-            outbox.close()
-            self._lose(hello.gateway, hello.lock)
-
-    def _lose(self, gateway: str, lock: str) -> None:
-        self._roster.leave(gateway)
-        self._nursery.start_soon(self._await_death, gateway, lock)
-
-    async def _await_death(self, gateway: str, lock: str) -> None:
-        while self._roster.is_away(gateway):
-            if _is_free(lock):
-                self._roster.bury(gateway)
-                with suppress(StoreError):  # A row left behind is buried again by the next policyd.
-                    self._journal.remove_gateway(gateway)
-            await trio.sleep(LOCK_POLL_SECONDS)
+        return version_objection(hello) or self._locks.objection(hello)
 
 
 def version_objection(hello: Hello) -> str | None:

@@ -1,0 +1,1 @@
+"""The gateway's and policyd's own logic, run together through seeded faults."""
