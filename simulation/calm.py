@@ -72,11 +72,12 @@ class Calm:
     def _is_whole(self) -> bool:
         site, now = self._site, self._stage.clock.now
         linked = all(w.accepts and w.gates.policyd_present for w in site.workers)
-        paths = all(gateway.path.is_open and gateway.workers for gateway in site.gateways)
+        linked &= not any(worker.is_cut_off for worker in site.workers)
+        staffed = all(gateway.workers for gateway in site.gateways)
         well = all(now >= max(p.listens_at, p.ready_at) for p in self._running.values())
         idle = not (site.oracle.open or self._operator.waiting or self._store.unfinished())
         leases_over = now >= site.leases_end_at
-        return site.policyd.listening and linked and paths and well and idle and leases_over
+        return site.policyd.listening and linked and staffed and well and idle and leases_over
 
     def _is_at_rest(self) -> bool:
         awake = [each for app in self._apps if not app.sleeps for each in app.with_dependencies()]

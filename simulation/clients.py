@@ -46,7 +46,8 @@ class Request:
         self._stage.tell(self, "reaches", process)
         self._oracle.forwarding(self, process)
         self.process = process
-        seconds = self._stage.seconds(0.001, 4 if self._stage.mishap(0.4) else 0.05)
+        stage = self._stage
+        seconds = stage.seconds(0.1, 4) if stage.mishap(0.25) else stage.seconds(0.001, 0.05)
         self.worker.call_later(seconds, self.finish, "served")
 
     def finish(self, ending: str) -> None:

@@ -17,6 +17,8 @@ START = 1000.0
 TURN_SECONDS = 0.0003
 """The most that a turn of policyd's loop takes. So news may come between any two."""
 INSTANT = 1e-6
+MAX_TURNS = 20_000
+"""A run takes a few hundred."""
 
 
 class Call:
@@ -35,7 +37,7 @@ class Clock(trio.abc.Clock, trio.abc.Instrument):
         self.now = START
         self._dice, self._on_error = dice, on_error
         self._calls: list[tuple[float, int, Call]] = []
-        self._serials = count()
+        self._serials, self._turns = count(), count()
         self._idle_until: float | None = None
         self._stalled_until = -math.inf
 
@@ -59,6 +61,8 @@ class Clock(trio.abc.Clock, trio.abc.Instrument):
         return 0
 
     def after_io_wait(self, timeout: float) -> None:
+        if next(self._turns) == MAX_TURNS:
+            self._on_error(RuntimeError("policyd is in a busy loop"))
         calls = self._calls
         while calls and not calls[0][2].callback:
             heapq.heappop(calls)

@@ -37,6 +37,7 @@ class Machine:
     def __init__(self, stage: Stage) -> None:
         self.running: dict[str, Process] = {}
         self.on_end: Callable[[Process], None] = lambda process: None
+        self.on_halt: Callable[[Process], None] = lambda process: None
         self._stage, self._clock = stage, stage.clock
         self._bad_starts = stage.dice.choice([0, 0, 0.1, 0.4])
 
@@ -61,6 +62,7 @@ class Machine:
     def signal(self, process: Process) -> None:
         self._stage.tell(process, "is told to stop")
         process.signalled, process.frozen = True, False
+        self.on_halt(process)
         seconds = self._stage.seconds(0.001, 1.5 if self._stage.mishap(0.5) else 0.05)
         self._clock.call_later(seconds, self._end, process)
 
@@ -68,7 +70,9 @@ class Machine:
         self._stage.tell(process, "is frozen" if frozen else "is thawed")
         process.frozen = frozen
         process.changed.ring()
-        if not frozen and self._stage.mishap(self._bad_starts):
+        if frozen:
+            self.on_halt(process)
+        elif self._stage.mishap(self._bad_starts):
             self._stage.count("thaws that fail")
             self.deafen(process, self._stage.seconds(0.1, 5))
 

@@ -8,6 +8,7 @@ from simulation.stage import Stage
 
 Direction = Literal["up", "down"]
 """Up is toward policyd."""
+PROMPT_SECONDS = 0.002
 SLOWEST_SECONDS = 0.8
 
 
@@ -31,7 +32,7 @@ class Path:
         stage = self._stage
         if stage.mishap(self._slow):
             return stage.seconds(0.005, SLOWEST_SECONDS)
-        return stage.seconds(1e-4, 2e-3)
+        return stage.seconds(1e-4, PROMPT_SECONDS)
 
 
 class Pipe:
@@ -42,6 +43,10 @@ class Pipe:
         self._stage, self._path, self._direction = stage, path, direction
         self._under_way: deque[tuple[float, bytes]] = deque()
         self._closed = self._booked = False
+
+    @property
+    def lags(self) -> bool:
+        return any(due > self._stage.clock.now + PROMPT_SECONDS for due, _ in self._under_way)
 
     def write(self, data: bytes) -> None:
         if self._closed:

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from simulation.machine import Process
 from simulation.network import Direction
 from simulation.orders import Operator
+from simulation.scenario import App
 from simulation.site import Site
 from simulation.worker import Worker
 
@@ -22,12 +24,12 @@ class Storm:
         faults = [
             *(self._kill_worker, self._kill_gateway, self._upgrade, self._hang_worker),
             *(self._break_link, self._cut_path, self._kill_copy, self._deafen_copy),
-            *(self._stall_policyd, self._kill_policyd),
+            *(self._stall_policyd, self._kill_policyd, self._kill_policyd_and_cut_path),
         ]
         orders = [partial(self._order, name) for name in operator.orders if name != "reload"]
         self._troubles: list[Callable[[], None]] = [
-            *dice.sample(faults, dice.randint(1, 4)),
-            *dice.sample(orders, dice.randint(0, 3)),
+            *dice.sample(faults, dice.randint(1, 3)),
+            *dice.sample(orders, dice.randint(0, 4)),
         ]
         self._crash_odds = dice.choice([0, 0.02, 0.08])
         self._crashes = 0
@@ -37,7 +39,8 @@ class Storm:
         for event in (self._visit, self._trouble):
             for _ in range(dice.randint(1, self.seconds)):
                 stage.clock.call_later(self.seconds * dice.random(), event)
-        site.before_step = self._before_step
+        self._last_calls = dice.randint(0, 2)
+        site.before_step, site.machine.on_halt = self._before_step, self._call_at_the_last
 
     def _before_step(self, step: str) -> None:
         stage = self._stage
@@ -50,8 +53,18 @@ class Storm:
             ambush = self._visit if stage.chance(0.6) else self._trouble
             stage.clock.call_later(stage.seconds(1e-4, 0.3), ambush)
 
-    def _visit(self) -> None:
-        app = self._dice.choice(self._site.scenario.apps)
+    def _call_at_the_last(self, process: Process) -> None:
+        """Whoever still has this copy in its pool shows that now, and most likely one cut off."""
+        workers = self._site.entrances(process.app)
+        if not (cut_off := [worker for worker in workers if worker.is_cut_off]):
+            if self._stage.calm or not self._last_calls:
+                return
+            self._last_calls -= 1
+        for worker in cut_off or workers:
+            worker.call_later(0, self._site.request, process.app, worker)
+
+    def _visit(self, app: App | None = None) -> None:
+        app = app or self._dice.choice(self._site.scenario.apps)
 
         def arrive() -> None:
             if not self._stage.calm and (workers := self._site.entrances(app)):
@@ -62,14 +75,26 @@ class Storm:
             self._stage.clock.call_later(self._stage.seconds(1e-4, 0.5), arrive)
 
     def _trouble(self) -> None:
+        self._unless_calm(self._dice.choice(self._troubles))
+
+    def _unless_calm(self, trouble: Callable[[], None]) -> None:
         if not self._stage.calm and self._site.workers:
-            self._dice.choice(self._troubles)()
+            trouble()
 
     def _order(self, name: str) -> None:
         app = self._dice.choice(self._site.scenario.apps)
+        if self._stage.chance(0.6):  # So that the order finds it at work.
+            self._visit(app)
+        delay = self._stage.seconds(0.01, 0.5)
+        self._stage.clock.call_later(delay, self._unless_calm, partial(self._give, name, app))
+
+    def _give(self, name: str, app: App) -> None:
         self._operator.give(name, app)
-        if name == "stop" and self._stage.chance(0.4):
-            self._stage.clock.call_later(self._stage.seconds(0.001, 2), self._order, "start")
+        sequels = [self._visit, self._kill_policyd, self._trouble]
+        if name == "stop":
+            sequels += [self._kill_policyd, partial(self._operator.give, "start", app)]
+        for sequel in self._dice.sample(sequels, self._dice.randint(0, 2)):
+            self._stage.clock.call_later(self._stage.seconds(0.001, 1), self._unless_calm, sequel)
 
     def _note(self, who: object, what: str, seconds: float = 0) -> None:
         self._stage.tell(who, f"fault: {what}", f"for {seconds:.3f} s" * bool(seconds))
@@ -80,6 +105,10 @@ class Storm:
 
     def _kill_policyd(self) -> None:
         self._site.crash_policyd("at any moment")
+
+    def _kill_policyd_and_cut_path(self) -> None:
+        self._kill_policyd()
+        self._cut_path()
 
     def _stall_policyd(self) -> None:
         self._note("policyd", "policyd hangs", seconds := self._stage.seconds(0.05, 4))
@@ -113,7 +142,8 @@ class Storm:
             worker.link.connection.reset()
 
     def _cut_path(self) -> None:
-        gateway, seconds = self._dice.choice(self._site.gateways), self._stage.seconds(0.5, 10)
+        local, *remote = self._site.gateways
+        gateway, seconds = self._dice.choice(remote or [local]), self._dice.uniform(0.5, 7)
         self._note(gateway.name, "messages are held up", seconds)
         for direction in self._dice.choice(_DIRECTIONS):
             gateway.path.cut_until[direction] = self._stage.clock.now + seconds

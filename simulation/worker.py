@@ -61,6 +61,11 @@ class Worker:
     def accepts(self) -> bool:
         return self.gateway.board.state(self.row) == State.ACCEPTING and self._backlog is None
 
+    @property
+    def is_cut_off(self) -> bool:
+        connection = self.link.connection
+        return not connection or connection.down.lags or not self.gateway.path.is_open
+
     # As its event loop
 
     def time(self) -> float:
