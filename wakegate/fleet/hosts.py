@@ -21,8 +21,6 @@ def run(options: Namespace) -> None:
 
 def _invite(client: Client, options: Namespace) -> Document:
     request = {key: value for key in _FLAGS if (value := getattr(options, key))}
-    if (options.expires_in or "").isdecimal():
-        request["expires_in"] += "s"
     try:
         return client.call("POST", "fleet/hosts", body=request)
     except Invalid as invalid:
