@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+from binascii import crc32
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,9 @@ from pathlib import Path
 import msgspec
 
 from protocols.control import AMENDMENTS, VERSION, Hello, Routes, vet
+
+_CHECKSUM_KEY = b'{"crc32":"'
+"""A gateway that knows nothing of it passes over it, and saves none."""
 
 log = logging.getLogger(__name__)
 
@@ -27,20 +31,29 @@ def identity(path: Path) -> Iterator[Hello]:
 def load_routes(folder: Path) -> Routes | None:
     path = folder / "routes.json"
     try:
-        vet(routes := msgspec.json.decode(path.read_bytes(), type=Routes))
+        text = path.read_bytes()
+        if text.startswith(_CHECKSUM_KEY) and text != _checksummed(text.partition(b",")[2]):
+            raise ValueError("it is damaged")
+        vet(routes := msgspec.json.decode(text, type=Routes))
         return routes
     except FileNotFoundError:
         return None
-    except (OSError, msgspec.DecodeError, ValueError, RecursionError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         log.warning("cannot read %s, so the ports stay shut until policyd is up: %s", path, error)
         return None
 
 
 def save_routes(folder: Path, routes: Routes, row: int) -> None:
+    """Raises OSError."""
     draft = folder / f"routes.json.{row}"  # Every worker saves them.
     try:
         draft.touch(0o600)
-        draft.write_bytes(msgspec.json.encode(routes))
+        draft.write_bytes(_checksummed(msgspec.json.encode(routes).removeprefix(b"{")))
         draft.replace(folder / "routes.json")
-    except OSError as error:
-        log.warning("cannot save the routes in %s: %s", folder, error.strerror)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _checksummed(fields: bytes) -> bytes:
+    """One wrong letter in a host or an access rule would leave it valid."""
+    return b'%b%08x",%b' % (_CHECKSUM_KEY, crc32(fields), fields)

@@ -1,5 +1,6 @@
 """The routes in force: keeps the gates, the ports' plans and the saved copy in step with them."""
 
+import logging
 from asyncio import AbstractEventLoop, TimerHandle
 from collections.abc import Callable
 
@@ -12,6 +13,9 @@ from protocols.control import Amendment, Edge, Route, Routes
 REST_SECONDS_A_ROUTE = 100e-6
 """After a save, so that saving takes a small share of the time however large the table is."""
 SHORTEST_REST_SECONDS = 0.01
+RETRY_SECONDS = 2
+
+log = logging.getLogger(__name__)
 
 
 class Table:
@@ -25,6 +29,7 @@ class Table:
         self._parts: list[Route] = []
         self._rested_at = 0.0
         self._saving: TimerHandle | None = None
+        self._failing = False
 
     def take(self, message: Routes) -> bool:
         """Tells whether that made a whole table, which is then in force."""
@@ -66,6 +71,13 @@ class Table:
 
     def _save_now(self) -> None:
         routes = tuple(gate.route for gate in self._gates.by_service.values())
-        self._save(replace(self.head, routes=routes))
-        self._saving = None
-        self._rested_at = self._loop.time() + REST_SECONDS_A_ROUTE * len(routes)
+        rest = REST_SECONDS_A_ROUTE * len(routes)
+        try:
+            self._save(replace(self.head, routes=routes))
+            self._saving, self._failing = None, False
+        except OSError as error:
+            if not self._failing:
+                log.warning("cannot save the routes for now: %s", error.strerror)
+            self._saving = self._loop.call_later(RETRY_SECONDS + rest, self._save_now)
+            self._failing = True
+        self._rested_at = self._loop.time() + rest

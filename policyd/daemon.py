@@ -41,8 +41,10 @@ from policyd.runtimes import Runtimes
 from policyd.runtimes.placement import Placement
 from policyd.schedules import keep_schedules
 from policyd.settings import Settings
+from policyd.shortage import quieten_listeners
 from policyd.signals import TAKE_COPIES_ALONG
 from policyd.store import Journal
+from policyd.store.warden import Warden, open_sound
 from policyd.tokens import Tokens
 
 
@@ -68,7 +70,8 @@ class Setup:
 def run(setup: Setup) -> None:
     """Returns when told to stop. Raises StoreError if the journal cannot be opened."""
     share_one_heap()
-    with closing(Journal(setup.journal)) as journal:
+    quieten_listeners()
+    with closing(open_sound(setup.journal)) as journal:
         trio.run(_serve, setup, journal)
 
 
@@ -78,13 +81,14 @@ async def _serve(setup: Setup, journal: Journal) -> None:
     wanted = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, TAKE_COPIES_ALONG)
     with trio.open_signal_receiver(*wanted) as signals:
         async with trio.open_nursery() as nursery:
+            warden = Warden(journal)
             control = ControlServer(roster, journal, nursery, setup.gateway_user)
             runtimes = Runtimes(output, setup.placement, setup.journal.parent, nursery)
             bypass = KernelBypass(setup.journal.parent, nursery)
             probes = probe, glance, ask_if_busy, connections
             world = World(roster, journal, runtimes, *probes, bypass, time.time, nursery)
             definitions = (
-                await _govern(setup, setup.reread, world, output) if setup.reread else None
+                await _govern(setup, setup.reread, world, output, warden) if setup.reread else None
             )
             services = definitions.services if definitions else await _sweep(setup, world)
             nursery.start_soon(control.serve, setup.control)
@@ -94,6 +98,7 @@ async def _serve(setup: Setup, journal: Journal) -> None:
             gc.enable()
             setup.announce_ready()
             nursery.start_soon(setup.feed_watchdog)
+            nursery.start_soon(warden.run)
 
             async def take_copies_along() -> None:
                 await services.shut_down()
@@ -110,7 +115,7 @@ async def _serve(setup: Setup, journal: Journal) -> None:
 
 
 async def _govern(
-    setup: Setup, reread: Callable[[], Settings], world: World, output: Output
+    setup: Setup, reread: Callable[[], Settings], world: World, output: Output, warden: Warden
 ) -> Definitions:
     keeper = Keeper(setup.journal.with_name("certificates"), world.roster, world.nursery)
     definitions = Definitions(setup.settings, reread, world, keeper, setup.fixed)
@@ -128,7 +133,7 @@ async def _govern(
     for run in (previews.run, meter.run, approvals.run, fleet.run, history.run):
         world.nursery.start_soon(run)
     own = definitions, keeper, output, automation, tokens, listeners, previews, meter, approvals
-    parts = Parts(*own, fleet, history, door)
+    parts = Parts(*own, fleet, history, door, warden)
     app = create_app(parts)
     await world.nursery.start(listeners.serve, app)
     door.reopen()

@@ -8,7 +8,7 @@ from enum import StrEnum, auto
 import msgspec
 
 from policyd.lifecycle.verbs import Refused
-from policyd.store import Journal
+from policyd.store.journal import Journal, as_text
 
 MAX_TOKENS = 100
 """For each project, and for the operator."""
@@ -74,7 +74,7 @@ class Tokens:
         identity, granted = secrets.token_hex(8), tuple(sorted(set(grants)))
         token = Token(identity, name, role, project, self.clock(), expires_at, granted, made_by)
         secret = f"wg_{secrets.token_urlsafe(32)}"
-        row = hashed(secret), project, msgspec.json.encode(token).decode()
+        row = hashed(secret), project, as_text(token)
         self._journal.run("INSERT INTO tokens VALUES (?, ?, ?)", *row)
         return token, secret
 
@@ -131,8 +131,7 @@ class Tokens:
 
     def _stored(self, condition: str, *values: object) -> list[Token]:
         query = f"SELECT token FROM tokens WHERE {condition} ORDER BY rowid"
-        rows = self._journal.run(query, *values)
-        return [msgspec.json.decode(text, type=Token) for (text,) in rows]
+        return self._journal.records(Token, query, *values)
 
     def _has_expired(self, token: Token) -> bool:
         return token.expires_at is not None and token.expires_at <= self.clock()

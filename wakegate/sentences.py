@@ -34,5 +34,6 @@ def warn_about_gateway(status: Document) -> None:
 
 def warn_about_services(status: Document) -> None:
     lines = [f"{one['name']}: {text}" for one in status["services"] for text in one["warnings"]]
-    lines += status.get("discovery_problems", [])  # A policyd from before an upgrade has none.
+    for key in ("discovery_problems", "state_problems"):
+        lines += status.get(key, [])  # A policyd from before an upgrade has none.
     warn(*lines)

@@ -6,7 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -73,8 +73,9 @@ class StateFolder:
                     f"{who} is already running on {self.path} (pid {holder});"
                     " stop it, or choose another --state-dir"
                 )
-            file.truncate()
-            file.write(b"%d\n" % os.getpid())
+            with suppress(OSError):  # Only a message needs it, and the disk may be full.
+                file.truncate()
+                file.write(b"%d\n" % os.getpid())
             yield
 
     @contextmanager

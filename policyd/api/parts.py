@@ -1,6 +1,6 @@
 """What the routes work with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from policyd.agents.approvals import Approvals
 from policyd.api.listeners import Listeners
@@ -13,6 +13,7 @@ from policyd.history.history import History
 from policyd.metering.meter import Meter
 from policyd.output import Output
 from policyd.previews.previews import Previews
+from policyd.store.warden import Warden
 from policyd.tokens import Tokens
 
 
@@ -30,3 +31,5 @@ class Parts:
     fleet: Fleet
     history: History
     door: Door
+    warden: Warden
+    metrics_problems: list[str] = field(default_factory=list)

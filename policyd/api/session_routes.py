@@ -4,7 +4,6 @@ import logging
 from datetime import UTC, datetime
 from typing import Annotated
 
-import trio
 from fastapi import FastAPI, HTTPException, Request
 from pydantic import Field
 
@@ -15,6 +14,7 @@ from policyd.api.problems import bad_field
 from policyd.dashboard.door import LOOPBACK
 from policyd.dashboard.sessions import Kind, Ticket
 from policyd.settings.table import Table
+from policyd.store.flushing import flush
 from policyd.tokens import Role, hashed
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ def add_session_routes(app: FastAPI, parts: Parts) -> None:
         """Its open streams end within a second."""
         ticket = _session_of(caller)
         sessions.end(caller.secret)
-        await trio.to_thread.run_sync(journal.sync)
+        await flush(journal)
         return _view(ticket)
 
     @app.delete("/api/v1/sessions", openapi_extra=members)
@@ -107,7 +107,7 @@ def add_session_routes(app: FastAPI, parts: Parts) -> None:
         """Ends the sessions and unused links of the caller's token, or else of the operator."""
         own = hashed(caller.secret) if caller.token else None
         ended = sessions.end_all(caller.ticket.token_hash if caller.ticket else own)
-        await trio.to_thread.run_sync(journal.sync)
+        await flush(journal)
         log.info("%s signed out of the dashboard everywhere", caller.holder)
         kinds = [ticket.kind for ticket in ended]
         return Ended(sessions=kinds.count(Kind.SESSION), links=kinds.count(Kind.CODE))

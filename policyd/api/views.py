@@ -86,6 +86,8 @@ class Status(View):
     gateway: GatewayView
     discovery_problems: list[str]
     """Those that belong to no service."""
+    state_problems: list[str] = Field(default=[])
+    """Of policyd's state folder, such as a full disk or a journal that was damaged."""
 
 
 class Reloaded(Status):
@@ -118,11 +120,17 @@ async def status(parts: Parts, caller: Caller, names: list[str]) -> Status:
         problems=[
             *(text for text, owner in owners.items() if not owner),
             *parts.listeners.problems,
+            *parts.metrics_problems,
             *_remote_problems(services.roster),
         ],
         workers=[_worker(services.roster, n) for n in services.roster.gateways if n != FORMER],
     )
-    return Status(services=shown, gateway=gateway, discovery_problems=discovery.problems)
+    return Status(
+        services=shown,
+        gateway=gateway,
+        discovery_problems=discovery.problems,
+        state_problems=parts.warden.problems,
+    )
 
 
 def _worker(roster: Roster, name: str) -> WorkerView:

@@ -104,6 +104,7 @@ class Board:
             status = await views.status(self._parts, self._caller, [])
             connected = status.gateway.connected
             problems = [*status.gateway.problems, *status.discovery_problems]
+            problems += status.state_problems
         else:  # A project's status would go over every service, to find those it must not name.
             connected, problems = min(self._parts.definitions.services.roster.connected, 1), []
         self.heading = {

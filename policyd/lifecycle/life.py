@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 
 import trio
+from msgspec.structs import replace
 
 from policyd.lifecycle.copy import Copy
 from policyd.lifecycle.duties import DUTIES
@@ -40,9 +41,12 @@ async def live(copy: Copy) -> None:
 
 
 async def _launch(copy: Copy) -> None:
-    copy.owner.world.journal.save_copy(copy.entry)
+    journal = copy.owner.world.journal
+    journal.save_copy(copy.entry)
     await copy.instance.start()
     copy.facts.launched_at = trio.current_time()
+    if copy.runtime.managed and not copy.runtime.shared:
+        journal.save_copy_apart(replace(copy.entry, record=copy.instance.record()))
     if copy.instance.addresses:
         copy.owner.poke()
 

@@ -39,7 +39,8 @@ async def find(owner: Owner, entry: CopyEntry, release: str) -> Copy | None:
     if entry.release != release:
         settings = None  # It must not be probed by a definition that is not its own.
     if not (instance := await world.runtimes[entry.runtime].adopt(entry.record, settings)):
-        world.journal.remove_copy(entry.id)
+        with suppress(StoreError):
+            world.journal.remove_copy(entry.id)
         return None
     phase = Phase(entry.phase) if entry.phase in LEAVING else Phase.ADOPTING
     copy = Copy(owner, entry, instance, settings, phase)

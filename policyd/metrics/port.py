@@ -25,7 +25,7 @@ async def serve_metrics(parts: Parts) -> None:
 
         with surveying(parts) as survey:
             async with trio.open_nursery() as nursery:
-                ports = _Ports(Pages(survey, services), nursery)
+                ports = _Ports(Pages(survey, services), nursery, parts.metrics_problems)
                 while ports.follow(services.settings.api.metrics):
                     with trio.move_on_after(ports.patience):
                         await services.changed.wait()
@@ -33,29 +33,30 @@ async def serve_metrics(parts: Parts) -> None:
 
 
 class _Ports:
-    def __init__(self, app: ASGIApp, nursery: trio.Nursery) -> None:
-        self._app, self._nursery = app, nursery
+    def __init__(self, app: ASGIApp, nursery: trio.Nursery, problems: list[str]) -> None:
+        """It keeps `problems` up to date."""
+        self._app, self._nursery, self._problems = app, nursery, problems
         self._sockets: dict[Address, trio.socket.SocketType] = {}
-        self._refused: set[Address] = set()
         self._lobby = Lobby()
 
     @property
     def patience(self) -> float:
-        return LOOK_SECONDS if self._refused else float("inf")
+        return LOOK_SECONDS if self._problems else float("inf")
 
     def follow(self, wanted: tuple[Address, ...]) -> bool:
         """Tells whether any is wanted."""
         for address in self._sockets.keys() - wanted:
             self._sockets.pop(address).close()
-        logged, self._refused = self._refused, set()
+        problems = []
         for address in wanted - self._sockets.keys():
             try:
                 self._sockets[address] = listening(address)
                 self._nursery.start_soon(self._accept, self._sockets[address])
             except OSError as error:
-                self._refused.add(address)
-                if address not in logged:
-                    log.error("cannot listen on %s (api.metrics): %s", address, error.strerror)
+                problems.append(f"cannot listen on {address} (api.metrics): {error.strerror}")
+        for problem in set(problems) - set(self._problems):
+            log.error("%s", problem)
+        self._problems[:] = problems
         return bool(wanted)
 
     async def _accept(self, listener: trio.socket.SocketType) -> None:

@@ -11,8 +11,9 @@ from policyd.probes.grpc import check_grpc
 from policyd.probes.http import get_status
 from policyd.probes.http2 import get_status_http2
 from policyd.runtimes.connect import Stream, connect
-from policyd.runtimes.interface import Instance, NotReady
+from policyd.runtimes.interface import Instance, NotReady, Unavailable
 from policyd.settings import ServiceSettings
+from policyd.shortage import noted_as_shortage
 from protocols import proxy
 from protocols.address import Address
 
@@ -106,5 +107,6 @@ def mishaps() -> Iterator[None]:
         yield
     except trio.BrokenResourceError:
         raise NotReady("the probe's connection was reset") from None
-    except OSError as error:  # Such as a shortage of descriptors, which may pass.
-        raise NotReady(f"the probe could not be made: {error}") from None
+    except OSError as error:
+        kind = Unavailable if noted_as_shortage(error) else NotReady
+        raise kind(f"the probe could not be made: {error}") from None

@@ -130,6 +130,12 @@ class CommandInstance(Instance):
         self._identity.stop_seconds = service.stop_seconds
 
     async def start(self) -> None:
+        try:
+            await self._start()
+        except OSError as error:
+            raise StartFailed(f"could not be started: {error.strerror}") from None
+
+    async def _start(self) -> None:
         identity, service, cgroup = self._identity, self._service, self._identity.cgroup
         assert service and service.command
         if service.port:

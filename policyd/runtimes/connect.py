@@ -8,7 +8,8 @@ from contextlib import suppress
 
 import trio
 
-from policyd.runtimes.interface import NotReady
+from policyd.runtimes.interface import NotReady, Unavailable
+from policyd.shortage import noted_as_shortage
 from protocols.address import Address
 
 RECEIVE_BYTES = 65536
@@ -80,7 +81,8 @@ async def first_to_accept(address: Address) -> Address:
     except socket.gaierror as error:
         raise NotReady(f"cannot resolve {address.host}: {_cause(error)}") from None
     except OSError as error:
-        raise NotReady(f"cannot connect to {address}: {_cause(error)}") from None
+        kind = Unavailable if noted_as_shortage(_first(error)) else NotReady
+        raise kind(f"cannot connect to {address}: {_cause(error)}") from None
     with stream.socket, suppress(OSError):  # The peer may have reset it already.
         peer = stream.socket.getpeername()
         # A closed local port in the ephemeral range can be connected to itself.
@@ -99,10 +101,14 @@ def source_for(ip: str) -> str:
         return str(question.getsockname()[0])
 
 
-def _cause(error: BaseException) -> str:
+def _first(error: BaseException) -> BaseException:
     """trio reports its attempts as a group, behind an error of its own."""
-    if isinstance(error.__cause__, BaseExceptionGroup):
-        error = error.__cause__.exceptions[0]
+    group = error.__cause__
+    return group.exceptions[0] if isinstance(group, BaseExceptionGroup) else error
+
+
+def _cause(error: BaseException) -> str:
+    error = _first(error)
     if isinstance(error, OSError) and error.errno:
         return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
     return str(error)

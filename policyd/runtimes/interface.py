@@ -29,7 +29,7 @@ class NotReady(Exception):
 
 
 class Unavailable(NotReady):
-    """The engine does not answer, or hides the copy from us. That says nothing of the copy."""
+    """The engine does not answer or hides the copy, or we lack the means to look at it."""
 
 
 class NeedsNewCopy(Exception):

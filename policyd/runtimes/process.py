@@ -13,6 +13,8 @@ from functools import cache
 
 import trio
 
+from policyd.shortage import outlasting_shortage
+
 # Called by number, because Python has them only if it was built against recent kernel headers.
 _PIDFD_SEND_SIGNAL = 424
 _PIDFD_OPEN = 434
@@ -63,6 +65,9 @@ class Process:
             _syscall(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0)
 
     async def wait(self) -> None:
+        await outlasting_shortage(self._wait)
+
+    async def _wait(self) -> None:
         try:
             with self._pidfd() as pidfd:
                 await trio.lowlevel.wait_readable(pidfd)

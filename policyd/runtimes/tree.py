@@ -10,6 +10,7 @@ import trio
 from policyd.runtimes.mark import Mark, Marks
 from policyd.runtimes.process import Process
 from policyd.runtimes.sweep import sweep
+from policyd.shortage import outlasting_shortage
 
 MAX_WATCHED = 16
 
@@ -30,6 +31,9 @@ class Tree:
 
     async def members(self) -> list[Process]:
         """Those that still run. Reaps those that have ended."""
+        return await outlasting_shortage(self._members)
+
+    async def _members(self) -> list[Process]:
         self._known = self._with_their_kin(await sweep(self._is_evident))
         # Only now: until it is reaped, the main process proves whose its session is.
         for process in self._known:

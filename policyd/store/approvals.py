@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from policyd.store.journal import Journal
+from policyd.store.journal import Journal, as_text
 from policyd.tokens import Grant
 
 MAX_ENDED = 200
@@ -97,14 +97,14 @@ class ActionStore:
         self.writes += 1
         row = action.id, action.project, action.agent.token, action.request["idempotency_key"]
         self._journal.run(
-            "INSERT INTO actions VALUES (NULL, ?, ?, ?, ?, TRUE, ?)", *row, _text(action)
+            "INSERT INTO actions VALUES (NULL, ?, ?, ?, ?, TRUE, ?)", *row, as_text(action)
         )
 
     def update(self, action: Action) -> None:
         self.writes += 1
         self._journal.run(
             "UPDATE actions SET pending = ?, action = ? WHERE id = ?",
-            *(action.is_pending, _text(action), action.id),
+            *(action.is_pending, as_text(action), action.id),
         )
         # It is itself spared, since it may have waited while many later ones ended.
         self._journal.run(
@@ -132,9 +132,5 @@ class ActionStore:
         return self._select(f"{condition} ORDER BY serial DESC LIMIT ?", *given.values(), most)
 
     def _select(self, condition: str, *values: object) -> list[Action]:
-        rows = self._journal.run(f"SELECT action FROM actions WHERE {condition}", *values)
-        return [msgspec.json.decode(text, type=Action) for (text,) in rows]
-
-
-def _text(action: Action) -> str:
-    return msgspec.json.encode(action).decode()
+        query = f"SELECT action FROM actions WHERE {condition}"
+        return self._journal.records(Action, query, *values)

@@ -5,9 +5,9 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 import msgspec
-import trio
 
-from policyd.store.journal import Journal
+from policyd.store.flushing import flush
+from policyd.store.journal import Journal, as_text
 
 MAX_HISTORY = 200
 
@@ -117,12 +117,10 @@ class FleetStore:
         self._journal = journal
 
     def ledger(self) -> Ledger | None:
-        rows = self._journal.run("SELECT ledger FROM fleet_ledger")
-        return next((msgspec.json.decode(text, type=Ledger) for (text,) in rows), None)
+        return next(iter(self._journal.records(Ledger, "SELECT ledger FROM fleet_ledger")), None)
 
     def hosts(self) -> list[Host]:
-        rows = self._journal.run("SELECT host FROM fleet_hosts ORDER BY rowid")
-        return [msgspec.json.decode(text, type=Host) for (text,) in rows]
+        return self._journal.records(Host, "SELECT host FROM fleet_hosts ORDER BY rowid")
 
     def history(self) -> list[Entry]:
         rows = self._journal.run("SELECT at, text FROM fleet_history ORDER BY serial")
@@ -134,11 +132,11 @@ class FleetStore:
         """All or nothing. A host that is None is removed."""
         run = self._journal.run
         with self._journal.transaction():
-            run("INSERT OR REPLACE INTO fleet_ledger VALUES (1, ?)", _text(ledger))
+            run("INSERT OR REPLACE INTO fleet_ledger VALUES (1, ?)", as_text(ledger))
             for identity, host in hosts:
                 if host:
                     upsert = "ON CONFLICT (id) DO UPDATE SET host = excluded.host"
-                    run(f"INSERT INTO fleet_hosts VALUES (?, ?) {upsert}", identity, _text(host))
+                    run(f"INSERT INTO fleet_hosts VALUES (?, ?) {upsert}", identity, as_text(host))
                 else:
                     run("DELETE FROM fleet_hosts WHERE id = ?", identity)
             for entry in news:
@@ -148,10 +146,4 @@ class FleetStore:
                 )
 
     async def sync(self) -> None:
-        """In a thread, so that no wake waits for the disk."""
-        if self._journal.is_on_disk:
-            await trio.to_thread.run_sync(self._journal.sync)
-
-
-def _text(record: msgspec.Struct) -> str:
-    return msgspec.json.encode(record).decode()
+        await flush(self._journal)

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 
-import msgspec
-
 from policyd.history.track import Track
 from policyd.history.wakes import Wake
-from policyd.store.journal import Journal
+from policyd.store.journal import Journal, as_text
 
 MAX_WAKES_EACH = 100
 MAX_WAKES = 50_000
@@ -15,6 +13,7 @@ MAX_WAKES = 50_000
 class HistoryStore:
     def __init__(self, journal: Journal) -> None:
         self.transaction, self._run = journal.transaction, journal.run
+        self._records = journal.records
 
     def last_id(self) -> int:
         return int(self._run("SELECT coalesce(max(id), 0) FROM wakes")[0][0])
@@ -24,23 +23,22 @@ class HistoryStore:
         return dict(self._run("SELECT service, open FROM tracks"))
 
     def track(self, service: str) -> Track | None:
-        rows = self._run("SELECT track FROM tracks WHERE service = ?", service)
-        return msgspec.json.decode(rows[0][0], type=Track) if rows else None
+        query = "SELECT track FROM tracks WHERE service = ?"
+        return next(iter(self._records(Track, query, service)), None)
 
     def wakes(self, service: str, limit: int) -> list[Wake]:
         """The latest first."""
         query = "SELECT wake FROM wakes WHERE service = ? ORDER BY id DESC LIMIT ?"
-        rows = self._run(query, service, limit)
-        return [msgspec.json.decode(text, type=Wake) for (text,) in rows]
+        return self._records(Wake, query, service, limit)
 
     def save_track(self, service: str, track: Track) -> None:
-        row = service, track.is_open, _text(track)
+        row = service, track.is_open, as_text(track)
         self._run("INSERT OR REPLACE INTO tracks VALUES (?, ?, ?)", *row)
 
     def save_wakes(self, service: str, wakes: Iterable[Wake]) -> None:
         for wake in wakes:
             self._run(
-                "INSERT OR REPLACE INTO wakes VALUES (?, ?, ?)", wake.id, service, _text(wake)
+                "INSERT OR REPLACE INTO wakes VALUES (?, ?, ?)", wake.id, service, as_text(wake)
             )
         edge = "SELECT id FROM wakes WHERE service = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2"
         surplus = f"DELETE FROM wakes WHERE service = ?1 AND id <= ({edge})"
@@ -55,7 +53,3 @@ class HistoryStore:
         with self.transaction():
             self._run("DELETE FROM wakes WHERE service = ?", service)
             self._run("DELETE FROM tracks WHERE service = ?", service)
-
-
-def _text(value: msgspec.Struct) -> str:
-    return msgspec.json.encode(value).decode()

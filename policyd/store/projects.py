@@ -5,9 +5,9 @@ from enum import StrEnum, auto
 from typing import Any
 
 import msgspec
-import trio
 
-from policyd.store.journal import Journal
+from policyd.store.flushing import flush
+from policyd.store.journal import Journal, as_text
 
 MAX_OPERATIONS = 200
 MAX_ACTIVITY = 1000
@@ -134,16 +134,13 @@ class ProjectStore:
         """Operations, since policyd started."""
 
     async def flush(self) -> None:
-        """In a thread, so that no wake waits for the disk."""
-        if self.journal.is_on_disk:
-            await trio.to_thread.run_sync(self.journal.sync)
+        await flush(self.journal)
 
     def records(self) -> dict[str, Record]:
-        rows = self.journal.run("SELECT name, record FROM projects")
-        return {name: msgspec.json.decode(text, type=Record) for name, text in rows}
+        return self.journal.keyed(Record, "SELECT name, record FROM projects")
 
     def save(self, name: str, record: Record) -> None:
-        self.journal.run("INSERT OR REPLACE INTO projects VALUES (?, ?)", name, _text(record))
+        self.journal.run("INSERT OR REPLACE INTO projects VALUES (?, ?)", name, as_text(record))
 
     def remove(self, name: str) -> None:
         """A later project of the name inherits nothing, and above all no token."""
@@ -157,7 +154,13 @@ class ProjectStore:
             "INSERT INTO operations (id, project, key, finished, operation) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE"
             " SET finished = excluded.finished, operation = excluded.operation",
-            *(operation.id, operation.project, operation.key, operation.finished, _text(operation)),
+            *(
+                operation.id,
+                operation.project,
+                operation.key,
+                operation.finished,
+                as_text(operation),
+            ),
         )
         self._trim("operations", operation.project, MAX_OPERATIONS)
         if operation.finished:
@@ -178,19 +181,18 @@ class ProjectStore:
 
     def note(self, project: str, activity: Activity) -> None:
         self.journal.run(
-            "INSERT INTO activity (project, activity) VALUES (?, ?)", project, _text(activity)
+            "INSERT INTO activity (project, activity) VALUES (?, ?)", project, as_text(activity)
         )
         self._trim("activity", project, MAX_ACTIVITY)
 
     def activity(self, project: str, most: int = MAX_ACTIVITY) -> list[Activity]:
         """The newest first."""
         query = "SELECT activity FROM activity WHERE project = ? ORDER BY serial DESC LIMIT ?"
-        rows = self.journal.run(query, project, most)
-        return [msgspec.json.decode(text, type=Activity) for (text,) in rows]
+        return self.journal.records(Activity, query, project, most)
 
     def _operations(self, condition: str, *values: object) -> list[Operation]:
-        rows = self.journal.run(f"SELECT operation FROM operations WHERE {condition}", *values)
-        return [msgspec.json.decode(text, type=Operation) for (text,) in rows]
+        query = f"SELECT operation FROM operations WHERE {condition}"
+        return self.journal.records(Operation, query, *values)
 
     def _trim(self, table: str, project: str, most: int) -> None:
         oldest = (
@@ -199,7 +201,3 @@ class ProjectStore:
         self.journal.run(
             f"DELETE FROM {table} WHERE project = ?1 AND serial <= ({oldest})", project, most
         )
-
-
-def _text(value: msgspec.Struct) -> str:
-    return msgspec.json.encode(value).decode()

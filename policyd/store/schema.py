@@ -4,6 +4,7 @@ import sqlite3
 from pathlib import Path
 
 # Append only: a folder made by any released version must open in every later one.
+# Each new one needs a kept folder too: see tests/faults/kept/make.py.
 MIGRATIONS = [
     """
     CREATE TABLE stopped (service TEXT PRIMARY KEY);
@@ -98,16 +99,43 @@ class StoreError(Exception):
     pass
 
 
+def is_damage(error: sqlite3.Error) -> bool:
+    """As against a full disk, say, for which nothing must be given up."""
+    if _code(error) is None:  # Python's own, for text that is not UTF-8.
+        return isinstance(error, sqlite3.OperationalError)
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def may_be_full(error: sqlite3.Error) -> bool:
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def _code(error: sqlite3.Error) -> int | None:
+    extended: int | None = getattr(error, "sqlite_errorcode", None)
+    return extended and extended & 0xFF
+
+
+def version_of(database: sqlite3.Connection, path: Path) -> int:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise StoreError(f"{path} was written by a newer Wakegate; upgrade this one")
+    return int(version)
+
+
+def open_to_read(path: Path) -> sqlite3.Connection:
+    """It changes neither the file nor its log, even when it is closed."""
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", isolation_level=None, uri=True)
+
+
 def open_database(path: Path) -> sqlite3.Connection:
     """Opens the file at the newest schema. Each statement is a transaction of its own."""
     database = sqlite3.connect(path, isolation_level=None)
     try:
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version > len(MIGRATIONS):
-            raise StoreError(f"{path} was written by a newer Wakegate; upgrade this one")
+        version = version_of(database, path)
         database.execute("PRAGMA journal_mode = WAL")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+        database.execute("PRAGMA synchronous = NORMAL")
     except BaseException:
         database.close()
         raise

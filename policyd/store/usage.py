@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from policyd.metering.accounts import Account, Level, Line
 from policyd.metering.book import Page
 from policyd.metering.hours import Clock
 from policyd.metering.prices import CENT
-from policyd.store.journal import Journal
+from policyd.store.journal import Journal, as_text
 from protocols.preview_names import project_of
 
 MAX_LINES = 500_000
@@ -42,20 +41,19 @@ class UsageStore:
         self._journal, self._run = journal, journal.run
 
     def clock(self) -> Clock | None:
-        rows = self._run("SELECT clock FROM usage_clock")
-        return next((msgspec.json.decode(text, type=Clock) for (text,) in rows), None)
+        return next(iter(self._journal.records(Clock, "SELECT clock FROM usage_clock")), None)
 
     def accounts(self) -> list[Account]:
-        return [_account(text) for (text,) in self._run("SELECT account FROM usage_accounts")]
+        return self._journal.records(Account, "SELECT account FROM usage_accounts")
 
     def save(self, clock: Clock, pages: list[Page]) -> None:
         with self._journal.transaction():
-            self._run("INSERT OR REPLACE INTO usage_clock VALUES (1, ?)", _text(clock))
+            self._run("INSERT OR REPLACE INTO usage_clock VALUES (1, ?)", as_text(clock))
             for account, lines in pages:
                 for line in lines:
                     self._add_line(line)
                 if account.retired_at is None:
-                    row = account.id, _text(account)
+                    row = account.id, as_text(account)
                     self._run("INSERT OR REPLACE INTO usage_accounts VALUES (?, ?)", *row)
                 else:
                     self._retire(account)
@@ -64,8 +62,7 @@ class UsageStore:
         """A few at a time, so that the reader can pause."""
         query = f"SELECT account FROM usage_retired WHERE serial BETWEEN ?1 AND ?2 AND {_WHOSE}"
         for window in [(0, 0), *self._windows("usage_retired", 0)]:
-            rows = self._run(query, *window, wanted.project, wanted.name)
-            yield [_account(text) for (text,) in rows]
+            yield self._journal.records(Account, query, *window, wanted.project, wanted.name)
 
     def lines(self, wanted: Selection, after: int = 0) -> Iterator[list[tuple[int, Line]]]:
         """By serial, a few at a time: those of the hours wanted, or that tell of a rest in them."""
@@ -74,8 +71,7 @@ class UsageStore:
             " AND last_hour >= ?5 AND first_hour < ?6 ORDER BY serial"
         )
         for window in self._windows("usage_ledger", after):
-            rows = self._run(query, *window, *wanted)
-            yield [(serial, msgspec.json.decode(text, type=Line)) for serial, text in rows]
+            yield list(self._journal.keyed(Line, query, *window, *wanted).items())
 
     def whole_since(self, after: int) -> int | None:
         """If lines after that serial have been dropped, the first hour that has lost none."""
@@ -89,18 +85,18 @@ class UsageStore:
 
     def _add_line(self, line: Line) -> None:
         first = min(line.rested_from, line.hour) if line.rested else line.hour
-        row = line.name, line.project, first, line.hour, _text(line)
+        row = line.name, line.project, first, line.hour, as_text(line)
         self._run("INSERT INTO usage_ledger VALUES (NULL, ?, ?, ?, ?, ?)", *row)
         self._run("DELETE FROM usage_ledger WHERE serial = last_insert_rowid() - ?", MAX_LINES)
 
     def _retire(self, account: Account) -> None:
         self._run("DELETE FROM usage_accounts WHERE id = ?", account.id)
-        row = account.name, account.project, _text(account)
+        row = account.name, account.project, as_text(account)
         self._run("INSERT INTO usage_retired VALUES (NULL, ?, ?, ?)", *row)
         [(serial,)] = self._run("SELECT last_insert_rowid() - ?", MAX_RETIRED)
         if serial > 0:
-            rows = self._run("SELECT account FROM usage_retired WHERE serial IN (0, ?)", serial)
-            earlier = _text(_summed([_account(text) for (text,) in rows]))
+            query = "SELECT account FROM usage_retired WHERE serial IN (0, ?)"
+            earlier = as_text(_summed(self._journal.records(Account, query, serial)))
             self._run("DELETE FROM usage_retired WHERE serial IN (0, ?)", serial)
             self._run("INSERT INTO usage_retired VALUES (0, ?, '', ?)", EARLIER, earlier)
 
@@ -113,11 +109,3 @@ def _summed(accounts: list[Account]) -> Account:
     return replace(
         accounts[-1], **names, level=Level(), opened_at=opened_at, settled=sum(rest, first)
     )
-
-
-def _account(text: str) -> Account:
-    return msgspec.json.decode(text, type=Account)
-
-
-def _text(value: msgspec.Struct) -> str:
-    return msgspec.json.encode(value).decode()

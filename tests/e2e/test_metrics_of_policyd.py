@@ -7,7 +7,7 @@ from policyd.api.connection import MAX_WAITING
 from policyd.tokens import Grant
 from tests.e2e.api import CONFIRMED, bearer, change, make_token, ok, run_policyd
 from tests.e2e.clients import hold, occupy
-from tests.support.ports import accepts
+from tests.support.ports import accepts, free_port
 from tests.support.prometheus import Target
 from tests.support.waiting import until
 
@@ -127,3 +127,13 @@ def test_a_port_that_is_taken_at_a_restart_is_opened_once_it_is_free(wakegate):
         run_policyd(wakegate)
         until(lambda: "(api.metrics): Address already in use\n" in wakegate.log())
     policyd.until({"service_state app asleep": 1})
+
+
+def test_a_port_that_is_taken_at_a_restart_is_told_of_until_it_is_free(wakegate):
+    port = free_port()
+    wakegate.config["api"] = {"metrics": f"127.0.0.1:{port}"}
+    wakegate.write()
+    with socket.create_server(("127.0.0.1", port)):
+        wakegate.start("policyd")
+        until(lambda: "(api.metrics): Address already in use" in wakegate.api.get("services").text)
+    until(lambda: "api.metrics" not in wakegate.api.get("services").text)

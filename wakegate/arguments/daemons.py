@@ -81,3 +81,7 @@ def _from_run(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=whole, help=SUPPRESS)
     for flag in ("--tcp", "--first-start", "--no-services"):
         parser.add_argument(flag, action="store_true", help=SUPPRESS)
+
+
+def backup(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=path, help="the backup, a .tar.gz")

@@ -62,4 +62,6 @@ def build() -> tuple[Parser, dict[str, ArgumentParser]]:
     verb("mcp", "Serve an AI agent over MCP, under $WAKEGATE_TOKEN", access.mcp)
     verb("fleet", "Show the fleet of hosts, join it, or simulate it", fleet.fleet)
     verb("install", "Run both daemons under systemd, or upgrade them there", daemons.install)
+    verb("backup", "Write the state to a file, also while Wakegate runs", daemons.backup)
+    verb("restore", "Put a backup in the state's place, while policyd is stopped", daemons.backup)
     return parser, menu.parsers

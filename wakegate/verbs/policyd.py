@@ -16,7 +16,8 @@ from policyd.runtimes.command import CommandRuntime
 from policyd.runtimes.leftovers import stop_leftovers
 from policyd.runtimes.placement import Placement
 from policyd.settings import BadSettings, Settings, load, one_liner
-from policyd.store import Journal, StoreError
+from policyd.store import StoreError
+from policyd.store.warden import open_sound
 from wakegate.arguments import DEFAULT_FILE
 from wakegate.daemon import Manager
 from wakegate.failures import BadFile, BadInput, Failure
@@ -51,7 +52,6 @@ def _serve(state: StateFolder, options: Namespace) -> None:
         # At any later start, it may well be the gateway that has the ports.
         if options.first_start and (taken := taken_ports(settings)):
             raise Failure("\n".join(taken))
-        state.journal.touch(0o600)  # SQLite would let others read it.
         control_path = options.control or state.path / CONTROL_SOCKET
         with (
             lasting(manager, "control", control_path, gateway_user) as control,
@@ -86,7 +86,7 @@ async def _feed_watchdog(manager: Manager) -> None:
 
 def _stop_copies(state: StateFolder) -> None:
     if state.journal.exists():
-        with state.locked_for("policyd"), closing(Journal(state.journal)) as journal:
+        with state.locked_for("policyd"), closing(open_sound(state.journal)) as journal:
             runtime = CommandRuntime(Output(state.logs), Placement())
             trio.run(stop_leftovers, journal.copies(), runtime)
 

@@ -36,13 +36,12 @@ def test_one_missing_program_or_folder_does_not_keep_the_other_services_down(wak
     assert "there is no folder" in wakegate.cli("wake", "moved", code=1).stderr
 
 
-def test_a_broken_journal_gets_one_line(wakegate):
+def test_a_journal_that_cannot_be_opened_gets_one_line(wakegate):
     wakegate.write()
-    wakegate.state.mkdir()
-    (wakegate.state / "journal.db").write_text("not a database" * 100)
+    (wakegate.state / "journal.db").mkdir(parents=True)
     for verb in ("policyd", "run"):
         (line,) = wakegate.cli(verb, code=1).stderr.splitlines()
-        assert "journal.db: file is not a database" in line
+        assert f"cannot open {wakegate.state}/journal.db: " in line
 
 
 def test_a_failed_reload_by_signal_is_logged(wakegate):

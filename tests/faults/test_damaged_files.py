@@ -1,0 +1,46 @@
+"""The files beside the journal are damaged."""
+
+import pytest
+
+from tests.e2e.lives import act, crash
+from tests.faults.watching import logged, problems, undisturbed
+from tests.support.ports import accepts
+from tests.support.waiting import until
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda text: text[:-9], lambda text: text.replace(b"app.test", b"apq.test")],
+    ids=["cut short", "one letter"],
+)
+def test_damaged_routes_are_not_served_and_are_saved_anew(wakegate, spoil):
+    app, routes = wakegate.add(), wakegate.state / "gateway/routes.json"
+    policyd, gateway = wakegate.run_apart()
+    pid = app.request().json()["pid"]
+    crash(policyd.pid)
+    gateway.terminate()
+    gateway.wait()
+    routes.write_bytes(spoilt := spoil(routes.read_bytes()))
+    wakegate.spawn("gateway")
+    logged(wakegate, "routes.json, so the ports stay shut until policyd is up")
+    assert not accepts(app.port)
+    wakegate.start("policyd")
+    until(lambda: routes.read_bytes() != spoilt)
+    assert app.request().json()["pid"] == pid
+
+
+def test_all_that_only_backs_the_journal_up_is_made_anew(wakegate, steady):
+    halted = wakegate.add("halted")
+    policyd, _ = wakegate.run_apart()
+    snapshot, witness = (wakegate.state / f"journal.{each}" for each in ("snapshot", "witness"))
+    with undisturbed(steady):
+        act(wakegate, "stop", halted)
+        until(snapshot.exists)
+        crash(policyd.pid)
+        (copy,) = wakegate.state.glob("copies/*")
+        for path in (snapshot, witness, copy, wakegate.state / "policyd.lock"):
+            path.write_bytes(b"\xff\0 rubbish")
+        wakegate.start("policyd")
+        until(lambda: snapshot.read_bytes().startswith(b"SQLite"))
+        assert b"halted" in witness.read_bytes() and halted.status()["state"] == "stopped"
+    assert not problems(wakegate)
