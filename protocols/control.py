@@ -124,7 +124,7 @@ class Edge(msgspec.Struct, frozen=True):
     http: tuple[Address, ...] = ()
     https: tuple[Address, ...] = ()
     metrics: tuple[Address, ...] = ()
-    workers: int = 1
+    workers: Count = 1
     redirect_port: int | None = None
     """Where clients reach `https`, if that is not its first port."""
     proxy_protocol: tuple[Address, ...] = ()

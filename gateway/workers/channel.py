@@ -27,6 +27,15 @@ class Port(NamedTuple):
     """An open socket cannot change this."""
 
 
+def port_in(words: object) -> Port | None:
+    """None for one at which `bind` would raise anything but OSError."""
+    match words:
+        case [str(host), int(number), bool(ipv6_only)]:
+            if host.isascii() and "\0" not in host and 0 <= number < 2**16:
+                return Port(host, number, ipv6_only)
+    return None
+
+
 class Channel:
     def __init__(self, end: socket.socket) -> None:
         self.socket = end
@@ -36,7 +45,12 @@ class Channel:
         socket.send_fds(self.socket, [json.dumps(words).encode()], passed)
 
     def receive(self) -> tuple[list[Any], socket.socket | None]:
+        """A garbled message has no words."""
         data, passed, _, _ = socket.recv_fds(self.socket, MAX_MESSAGE_BYTES, 1)
         if not data:
             raise ConnectionResetError
-        return json.loads(data), socket.socket(fileno=passed[0]) if passed else None
+        try:
+            words = json.loads(data)
+        except (ValueError, RecursionError):
+            words = []
+        return words, socket.socket(fileno=passed[0]) if passed else None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.workers.board import BEATS, Board, State
-from gateway.workers.channel import Channel, Port
+from gateway.workers.channel import Channel, Port, port_in
 from wakegate.supervision.gateway.part import start_part
 from wakegate.supervision.gateway.ports import InTheWay, Ports
 from wakegate.supervision.pulse import Pulse
@@ -81,18 +81,20 @@ class Worker:
 
     def _answer(self, words: list[Any]) -> None:
         match words:
-            case ["borrow", port]:
-                self._lend(Port(*port))
-            case ["give back", port]:
-                self._ports.take_back(self, Port(*port))
-            case ["arranged", workers, metrics, vouched]:
+            case ["borrow", wanted] if port := port_in(wanted):
+                self._lend(port)
+            case ["give back", unwanted] if port := port_in(unwanted):
+                self._ports.take_back(self, port)
+            case ["arranged", int(workers), list(metrics), bool(vouched)] if workers >= 0:
                 if not self.dismissed:
-                    self._arranged(workers, [Port(*port) for port in metrics], vouched)
+                    self._arranged(workers, [*filter(None, map(port_in, metrics))], vouched)
                 self._channel.send("done")
-            case [news, trouble]:
+            case [str(news), str(trouble)]:
                 self.news[news] = trouble
                 if news == "leaving":
                     self._ports.take_back(self)
+            case _:  # If it waits for an answer, it is soon replaced for having hung.
+                log.error("%s sent a message that makes no sense", self)
 
     def _lend(self, port: Port) -> None:
         try:
