@@ -40,7 +40,7 @@ def check(messages: list[bytes]) -> None:
 
 
 def _arranged(workers: int, metrics: list[Port], vouched: bool) -> None:
-    assert isinstance(workers, int)
+    assert isinstance(workers, int) and workers >= 0
     for port in metrics:
         _assert_sound(port)
 

@@ -1,6 +1,7 @@
 """What runs in the sanitized process: one target, fed by libFuzzer or from a list."""
 
 import ctypes
+import faulthandler
 import gc
 import logging
 import math
@@ -19,14 +20,21 @@ from typing import Any
 from fuzz.build import FOLDER, PACKAGE
 from fuzz.damage import damaged
 
-MAX_INPUT_BYTES = 4096
+OPTIONS = (
+    *("-max_len=4096", "-malloc_limit_mb=64", "-print_final_stats=1"),
+    "-entropic_scale_per_exec_time=1",  # Or the floods would take most of the time.
+    *("-timeout=0", "-report_slow_units=86400"),  # These go by the wall, and we by CPU time.
+)
 MAX_CPU_SECONDS = 10
 LEAK_REPEATS = 12
 """Caches and tables grow now and then. A leak grows every time."""
+OWN_BYTES = 32
+"""For the number with which a run is measured."""
 
 Check = Callable[[bytes], None]
 Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
 
+_PACKAGE = str(PACKAGE)
 _process = ctypes.PyDLL(None)
 _allocated = _process["__sanitizer_get_current_allocated_bytes"]
 _allocated.restype = ctypes.c_size_t
@@ -43,12 +51,14 @@ class Complaints(logging.Handler):
 
 def examine(check: Check, data: bytes) -> None:
     for _ in range(LEAK_REPEATS):
-        before, began = _allocated(), time.process_time()
+        signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
+        before = _allocated()
         check(data)
-        assert time.process_time() - began < MAX_CPU_SECONDS, "it takes too long"
-        if _allocated() > before:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        if _allocated() > before + OWN_BYTES:
             gc.collect()
-        if _allocated() <= before + sys.getsizeof(before) + sys.getsizeof(began):
+            sys._clear_type_cache()  # It keeps thousands of names alive.
+        if _allocated() <= before + OWN_BYTES:
             return
     raise AssertionError("it leaks memory")
 
@@ -72,8 +82,7 @@ def campaign(name: str, check: Check, seeds: list[bytes], cpu_seconds: float) ->
             signal.raise_signal(signal.SIGUSR1)  # libFuzzer gives its figures, and exits.
         return 0
 
-    options = f"-max_len={MAX_INPUT_BYTES}", "-malloc_limit_mb=64", "-print_final_stats=1"
-    words = (name, *options, "-timeout=600", f"-artifact_prefix={FOLDER}/{name}-", str(corpus))
+    words = (name, *OPTIONS, f"-artifact_prefix={FOLDER}/{name}-", str(corpus))
     array = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
     count, pointer = ctypes.c_int(len(words)), ctypes.pointer(array)
     _process.LLVMFuzzerRunDriver(ctypes.byref(count), ctypes.byref(pointer), Callback(run_one))
@@ -98,9 +107,6 @@ def _count_lines(frame: FrameType, event: str, _: object) -> Any:
     return _count_lines if code.co_filename.startswith(_PACKAGE) else None
 
 
-_PACKAGE = str(PACKAGE)
-
-
 def _fail(error: BaseException | None) -> None:
     traceback.print_exception(error)
     os.abort()  # libFuzzer keeps the input.
@@ -112,6 +118,8 @@ def main(name: str, mode: str, argument: str) -> None:
     target = import_module(f"fuzz.targets.{name}")
     logging.root.addHandler(Complaints())
     sys.unraisablehook = lambda unraisable: _fail(unraisable.exc_value)
+    _process.signal(signal.SIGPROF, _process.abort)  # A hang may be in compiled code.
+    faulthandler.register(signal.SIGPROF, chain=True)
     seeds = list(target.seeds())
     gc.collect()
     gc.freeze()

@@ -24,6 +24,9 @@ REQUESTS = (
     b"PUT / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 5\r\n\r\nhello",
     b"POST / HTTP/1.1\r\nHost: a\r\ngrpc-timeout: 5S\r\n" + CHUNKS,
     b"GET / HTTP/1.1\r\nHost: a\r\n" + UPGRADE,
+    b"GET / HTTP/1.1\r\nHost: a\r\nSec-Fetch-Mode: navigate\r\n"
+    + UPGRADE.replace(b"websocket", b"h2c"),
+    b"OPTIONS / HTTP/1.1\r\nHost: a\r\nWakegate-Ready: ?1\r\n\r\n",
     b"GET / HTTP/1.1\r\nHost: a\r\nA: " + b"b" * 990 + b"\r\n\r\n",
 )
 REPLIES = (
@@ -68,6 +71,20 @@ def seeds() -> Iterator[bytes]:
     again = ask(GET), answer(OK), Step(Who.CLIENT, Act.CONNECT), ask(GET)
     for mishap in MISHAPS:
         yield written(0, *again, mishap, answer(OK[:-1]), mishap, ask(GET))
+    deaf, wait = Step(Who.CLIENT, Act.LISTEN, 1), Step(Who.CLIENT, Act.WAIT, 80)
+    yield written(0, ask(GET), answer(OK), ask(GET[:20]), wait)
+    yield written(Setting.ASLEEP | Setting.SCREENED, ask(REQUESTS[7]), wait)
+    for opening in (b"", b"0\r\n"):  # An endless size line, and endless trailers.
+        yield written(
+            0, ask(REQUESTS[5].partition(b"2;")[0] + opening), Step(Who.CLIENT, Act.POUR, 17)
+        )
+    yield written(0, ask(GET), *[Step(Who.COPY, Act.POUR, 129)] * 2)
+    long_head = (
+        answer(b"HTTP/1.1 200 OK\r\nA: "),
+        Step(Who.COPY, Act.POUR, 100),
+        answer(b"\r\n\r\n"),
+    )
+    yield written(0, ask(GET), deaf, *long_head, MISHAPS[0], wait)
     upload = ask(b"PUT / HTTP/1.1\r\nHost: a\r\n" + BULK), Step(Who.CLIENT, Act.POUR, 100)
     download = answer(b"HTTP/1.1 200 OK\r\n" + BULK), Step(Who.COPY, Act.POUR, 100)
-    yield written(Setting.ASLEEP, *upload, WAKE, Step(Who.CLIENT, Act.LISTEN, 1), *download)
+    yield written(Setting.ASLEEP, *upload, WAKE, deaf, *download)

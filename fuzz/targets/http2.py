@@ -75,11 +75,23 @@ def seeds() -> Iterator[bytes]:
         yield written(both, *GREETING, *request, COPY_GREETING, *reply)
     for request, text in product(REQUESTS, http1.REPLIES[:3]):
         yield written(Setting.SCREENED, *GREETING, *request, http1.answer(text), MISHAPS[2])
-    for text, reply in product(http1.REQUESTS[:7], REPLIES):
+    for text, reply in product(http1.REQUESTS[3:7], REPLIES):
         yield written(both | Setting.ASLEEP, http1.ask(text), http1.WAKE, COPY_GREETING, *reply)
     call = *GREETING, REQUESTS[3][0], COPY_GREETING, data(CLIENT), *REPLIES[2]
     for mishap, at in product(MISHAPS, (3, 4, 7)):
         yield written(both, *call[:at], mishap, *call[at:], ending(CLIENT, GET, 3))
+    post, wait = b":method POST" + WHERE, Step(CLIENT, Act.WAIT, 40)
+    empty = fields(COPY, b":status 200\ncontent-length 0"), ending(COPY, b"a b")
+    yield written(
+        both, *GREETING, ending(CLIENT, post), COPY_GREETING, *empty, wait, ending(CLIENT, post, 3)
+    )
+    yield written(both, *call[:4], Step(CLIENT, Act.CLOSE_PORT), wait, *call[4:])
+    yield written(both, http1.ask(http1.GET), COPY_GREETING, ending(COPY, b":status 200"))
+    yield written(both, *call[:4], fields(COPY, b":status 099"))
+    hurried = (
+        fields(Who.HURRIED, text, END_HEADERS, on) for text, on in ((GET, 1), (GET + b"\nA b", 3))
+    )
+    yield written(0, *GREETING, *hurried)
     deaf = Step(CLIENT, Act.LISTEN, 1)
     yield written(both, *call[:4], *bulk(CLIENT), deaf, REPLIES[2][0], *bulk(COPY))
     floods = (
