@@ -1,6 +1,7 @@
 """Builds the sanitized package, and runs each target in a process of its own."""
 
 import argparse
+import ctypes
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from fuzz.build import FOLDER, build, environment
 from fuzz.targets import NAMES
 
 LAST_LINES = 60
+ADDR_NO_RANDOMIZE = 0x40000
 
 
 def run(name: str, mode: str, argument: object) -> bool:
@@ -41,6 +43,8 @@ def main() -> int:
         parser.error("--replay needs the one target that the input is for")
     mode = "quick" if options.quick else "replay" if options.replay else "campaign"
     build()
+    # For the targets: with a recent kernel's wider randomness, older sanitizers crash now and then.
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         argument = options.replay or options.seconds
         passed = list(pool.map(lambda name: run(name, mode, argument), options.targets or NAMES))

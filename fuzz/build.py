@@ -14,8 +14,8 @@ CLANG = shutil.which("clang") or "clang-14"
 
 FLAGS = (
     "-O0 -gline-tables-only -w -fsanitize=address,undefined,fuzzer-no-link",
-    # Python's own flags define signed overflow. An empty Buffer's front is NULL + 0.
-    "-fno-wrapv -fno-sanitize-recover=all -fno-sanitize=pointer-overflow",
+    "-fno-wrapv -fno-sanitize-recover=all",  # Python's own flags would allow signed overflow.
+    "-fno-sanitize=pointer-overflow,function",  # An empty Buffer is NULL + 0, and Cython casts.
     "-Dclock_gettime=virtual_clock_gettime -Drecv=exact_recv -U_FORTIFY_SOURCE",
 )
 
