@@ -15,13 +15,20 @@ from policyd.lifecycle.phases import LEAVING, TRANSITIONS, Phase
 from policyd.lifecycle.vetoes import Vetoes
 from policyd.lifecycle.world import World
 from policyd.probes import Passed
-from policyd.runtimes.interface import Freezer, Instance
+from policyd.runtimes.interface import Freezer, Instance, Record
 from policyd.settings import ServiceSettings
 from policyd.store import CopyEntry, StoreError
 from protocols.address import Address
 from protocols.control import Member
 
+_DEMAND = "demand"
+
 log = logging.getLogger(__name__)
+
+
+def record_of(instance: Instance, demand: dict[str, int]) -> Record:
+    """With the room that it takes, which the next policyd may have no definition to tell it."""
+    return instance.record() | {_DEMAND: demand} if demand else instance.record()
 
 
 class Owner(Protocol):
@@ -65,7 +72,9 @@ class Copy:
         )
         self.facts.begun_at = self.facts.since
         self.facts.launched_at = None if phase is Phase.STARTING else -math.inf
-        self.facts.demand = self.facts.due = settings.demand if settings else {}
+        self.facts.demand = self.facts.due = (
+            settings.demand if settings else entry.record.get(_DEMAND, {})
+        )
         self.vetoes = Vetoes(owner.world, instance, owner.dependants)
         self.vetoes.routed = bool(settings and settings.direct)
         self._settings = settings
@@ -151,7 +160,8 @@ class Copy:
             self.duty.cancel()
 
     def _journal(self, phase: Phase) -> None:
-        self.entry = replace(self.entry, phase=phase, record=self.instance.record())
+        record = record_of(self.instance, self.facts.demand)
+        self.entry = replace(self.entry, phase=phase, record=record)
         journal = self.owner.world.journal
         try:
             if phase is Phase.GONE:

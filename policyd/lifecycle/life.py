@@ -6,7 +6,7 @@ from contextlib import suppress
 import trio
 from msgspec.structs import replace
 
-from policyd.lifecycle.copy import Copy
+from policyd.lifecycle.copy import Copy, record_of
 from policyd.lifecycle.duties import DUTIES
 from policyd.lifecycle.phases import TRANSITIONS, Phase
 from policyd.lifecycle.pool import is_unwanted
@@ -46,7 +46,8 @@ async def _launch(copy: Copy) -> None:
     await copy.instance.start()
     copy.facts.launched_at = trio.current_time()
     if copy.runtime.managed and not copy.runtime.shared:
-        journal.save_copy_apart(replace(copy.entry, record=copy.instance.record()))
+        record = record_of(copy.instance, copy.facts.demand)
+        journal.save_copy_apart(replace(copy.entry, record=record))
     if copy.instance.addresses:
         copy.owner.poke()
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from policyd.lifecycle.copy import Copy, Owner
+from policyd.lifecycle.copy import Copy, Owner, record_of
 from policyd.lifecycle.phases import LEAVING, Phase
 from policyd.settings import ServiceSettings, Size
 from policyd.store import CopyEntry, StoreError
@@ -24,7 +24,7 @@ def plan(owner: Owner, settings: ServiceSettings, release: str, position: int) -
         runtime=kind,
         drain_seconds=settings.drain_seconds if runtime.managed else 0,
         phase=Phase.STARTING,
-        record=instance.record(),
+        record=record_of(instance, settings.demand),
     )
     return Copy(owner, entry, instance, settings, Phase.STARTING)
 

@@ -260,6 +260,17 @@ async def test_a_restarted_policyd_counts_what_runs_before_it_admits(autojump_cl
         assert site.state_of("other") is State.ASLEEP
 
 
+async def test_a_restarted_policyd_counts_a_copy_whose_definition_is_gone(
+    autojump_clock, site_with
+):
+    async with site_with(on_one_gpu("app", "other"), exit_seconds=5) as site:
+        old = (await site.request(to="other")).served_by
+        await site.kill_policyd()
+        await site.start_policyd(on_one_gpu("app"))
+        new = (await site.request()).served_by
+        assert old.ended_at and new.started_at >= old.ended_at
+
+
 async def test_of_several_that_go_idle_together_one_is_asked(autojump_clock, site_with):
     file = with_room(several(a=preview(), b=preview(), c=preview(), app=preview()), memory_mb=300)
     async with site_with(file) as site:
