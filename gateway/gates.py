@@ -63,7 +63,8 @@ class Gates:
         self, routes: Sequence[Route], pages: Mapping[str, str] = MappingProxyType({})
     ) -> None:
         """These, and no others."""
-        self.amend(routes, self.by_service.keys() - {route.service for route in routes}, pages)
+        gone = self.by_service.keys() - {route.service for route in routes}
+        self.amend(routes, sorted(gone), pages)
 
     def amend(
         self,
@@ -87,7 +88,7 @@ class Gates:
 
     def look_for_slots(self) -> None:
         """Another worker may have freed one."""
-        for gate in list(self.wanting_slots):
+        for gate in sorted(self.wanting_slots, key=lambda gate: gate.route.service):
             gate.release()
 
     def used(self, gate: Gate) -> None:

@@ -124,10 +124,10 @@ class _MortalJournal(Journal):
         vars(self).update(vars(disk))
         self._survives = survives
 
-    def run(self, statement: str, *values: object, **options: bool) -> list[Any]:
+    def run(self, statement: str, *values: object) -> list[Any]:
         words = statement.split()
         if words[0] in ("SELECT", "BEGIN") or self._survives(_step(words, values)):
-            return super().run(statement, *values, **options)
+            return super().run(statement, *values)
         return []
 
 

@@ -71,7 +71,7 @@ class Worker:
     def time(self) -> float:
         return self.stage.clock.now * self.gateway.clock_rate
 
-    def call_later(self, seconds: float, callback: Callable[..., None], /, *args: Any) -> Call:
+    def call_later(self, seconds: float, callback: Callable[..., object], /, *args: Any) -> Call:
         call = Call(callback, args)
         self.stage.clock.call_later(seconds / self.gateway.clock_rate, self.run, call)
         return call

@@ -14,7 +14,8 @@ from trio.testing import MockClock
 from fuzz import channel
 from fuzz.stage import COPY, PORT, Stage
 from fuzz.targets.http1 import GET, OK
-from policyd.gateways.roster import Offer, Roster
+from policyd.gateways.roster import Roster
+from policyd.gateways.traffic import Offer
 from protocols import control
 from protocols.control import (
     Access,

@@ -86,7 +86,7 @@ class Issuer:
     async def _answering(self, tokens: dict[str, str]) -> AsyncIterator[None]:
         roster = self._roster
         self._tokens |= tokens
-        roster.set_challenges(self._tokens)
+        roster.table.set_challenges(self._tokens)
         try:
             with trio.move_on_after(GATEWAY_SECONDS) as waiting:
                 await roster.changed.until(lambda: roster.connected and roster.routes_in_force)
@@ -95,7 +95,7 @@ class Issuer:
             yield
         finally:
             self._tokens = {key: text for key, text in self._tokens.items() if key not in tokens}
-            roster.set_challenges(self._tokens)
+            roster.table.set_challenges(self._tokens)
 
 
 async def _ask(process: trio.Process, line: bytes) -> Proofs | Issued:

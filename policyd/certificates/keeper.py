@@ -85,7 +85,7 @@ class Keeper:
 
     async def _publish(self) -> None:
         before, self.serving = self.serving, await trio.to_thread.run_sync(self._choose)
-        self._roster.set_keys({name: held.key for name, held in self.serving.items()})
+        self._roster.table.set_keys({name: held.key for name, held in self.serving.items()})
         for name, held in self.serving.items():
             if held != before.get(name):
                 log.info("%s: serving a certificate that expires %s", name, moment(held.expires))

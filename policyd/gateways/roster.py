@@ -1,90 +1,36 @@
-"""What the gateways have been told and what they report, with no I/O."""
+"""Which gateways there are, the pools that they have been told, and what they report. No I/O."""
 
 import math
 import secrets
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from operator import attrgetter
-from typing import NamedTuple
 
 import trio
-from msgspec import Struct
 from msgspec.structs import replace
 
 from policyd.bell import Bell
+from policyd.gateways.route_table import Reader, RouteTable
 from policyd.gateways.tenants import Tenant, absence
+from policyd.gateways.traffic import Calls, Consent, Offer, Traffic
 from protocols.control import (
     AMENDMENTS,
     Activity,
-    Amendment,
     Call,
-    Closure,
-    Edge,
-    Key,
-    Keys,
     Listening,
-    Member,
     Message,
     Pool,
     Release,
     Report,
-    Route,
-    Routes,
     Seal,
 )
-
-ROUTES_A_MESSAGE = 500
-"""Each may then have 16 KiB, as with a bundle of authorities, beside the waiting pages."""
 
 _age = attrgetter("seconds")
 
 
-class Offer(Struct, frozen=True):
-    """What a service has for its traffic."""
-
-    members: tuple[Member, ...] = ()
-    closed: Closure | None = None
-    closed_until: float | None = None
-    failed: bool = False
-    addresses: tuple[str, ...] = ()
-
-
-class Consent(Enum):
-    PENDING = auto()
-    GIVEN = auto()
-    REFUSED = auto()
-
-
-class Traffic(Struct, frozen=True):
-    """One service, as all the gateways together see it."""
-
-    held: int = 0
-    in_flight: Mapping[str, int] = {}
-    quiet_since: float = -math.inf
-    unreachable: frozenset[str] = frozenset()
-    confirmed: bool = True
-    """Every connected gateway has acted on the last thing it was told."""
-    awaited: str = ""
-    """Names a remote gateway that has not."""
-    away: str = ""
-    """If a gateway may be serving out of our sight, the clause that says so."""
-    consent: Consent = Consent.REFUSED
-    untrusted_proxy: str | None = None
-
-
-class Calls(NamedTuple):
-    """As in a report, but of all gateways, and with their ages as of now."""
-
-    cause: Call | None
-    latest: Call | None
-    oldest: Call | None
-
-
 @dataclass
 class _Gateway:
-    send: Callable[[Message], None]
-    takes_amendments: bool
+    reader: Reader
     reports: dict[str, Report] = field(default_factory=dict)
     heard_at: dict[str, float] = field(default_factory=dict)
     """For the reports that tell of a call."""
@@ -114,10 +60,7 @@ class Roster:
         """What keeps them from joining."""
         # No earlier policyd has used these, and unlike a stored count this needs no free disk.
         self._epoch = secrets.randbits(52)
-        self._head = Routes(0, Edge(), ())
-        """All of the table but the routes."""
-        self._routes: dict[str, Route] = {}
-        self._keys = Keys((), {})
+        self.table = RouteTable(lambda: (gateway.reader for gateway in self._present.values()))
         self._present: dict[str, _Gateway] = {}
         self._away: set[str] = set()
         self._services: dict[str, _Published] = {}
@@ -132,7 +75,7 @@ class Roster:
 
     @property
     def routes_in_force(self) -> bool:
-        return all(g.listening.serial == self._head.serial for g in self._present.values())
+        return all(g.listening.serial == self.table.serial for g in self._present.values())
 
     @property
     def problems(self) -> list[str]:
@@ -157,7 +100,7 @@ class Roster:
         self, gateway: str, send: Callable[[Message], None], capabilities: Set[str] = frozenset()
     ) -> None:
         self._away.discard(gateway)
-        self._present[gateway] = _Gateway(send, AMENDMENTS in capabilities)
+        self._present[gateway] = _Gateway(Reader(send, AMENDMENTS in capabilities))
         self.show_table(send, capabilities)
         for name, published in self._services.items():
             if published.offer:
@@ -166,9 +109,8 @@ class Roster:
 
     def show_table(self, send: Callable[[Message], None], capabilities: Set[str]) -> int:
         """Gives its serial."""
-        send(self._keys)  # First, so that no port opens without its certificates.
-        self._send_table(_Gateway(send, AMENDMENTS in capabilities))
-        return self._head.serial
+        self.table.show(Reader(send, AMENDMENTS in capabilities))
+        return self.table.serial
 
     def leave(self, gateway: str) -> None:
         self._present.pop(gateway, None)
@@ -202,25 +144,6 @@ class Roster:
                     self.on_release(report.service, report.release)
                 published.changed()
 
-    def set_routes(self, edge: Edge, routes: Iterable[Route]) -> None:
-        """The other services keep theirs, until they are forgotten."""
-        changed = {r.service: r for r in routes if r != self._routes.get(r.service)}
-        self._routes |= changed
-        if edge == self._head.edge and len(changed) <= ROUTES_A_MESSAGE:
-            self._amend(changed.values(), ())
-        else:
-            self._republish(edge=edge)
-
-    def set_challenges(self, challenges: Mapping[str, str]) -> None:
-        self._republish(challenges=dict(challenges))
-
-    def set_keys(self, by_service: Mapping[str, Key]) -> None:
-        places = {key: at for at, key in enumerate(dict.fromkeys(by_service.values()))}
-        keys = Keys(tuple(places), {name: places[key] for name, key in by_service.items()})
-        if keys != self._keys:
-            self._keys = keys
-            self._broadcast(keys)
-
     def watch(self, service: str, changed: Callable[[], None]) -> None:
         self._services[service] = _Published(changed)
 
@@ -229,8 +152,7 @@ class Roster:
         for gateway in self._present.values():
             gateway.reports.pop(service, None)
             gateway.heard_at.pop(service, None)
-        if self._routes.pop(service, None):
-            self._amend((), (service,))
+        self.table.forget(service)
 
     def offer(self, service: str, offer: Offer) -> None:
         """Opens the pool under a new epoch, unless it is open and unchanged."""
@@ -238,14 +160,16 @@ class Roster:
         if offer != published.offer:
             published.offer, published.sealing = offer, False
             published.epoch = self._next_epoch()
-            self._broadcast(_pool(service, published.epoch, offer))
+            pool = _pool(service, published.epoch, offer)
+            for gateway in self._present.values():
+                gateway.reader.send(pool)
 
     def seal(self, service: str) -> None:
         published = self._services[service]
         published.offer, published.sealing = None, True
         published.epoch = self._next_epoch()
         for gateway in self._present.values():
-            gateway.send(Seal(service, published.epoch, gateway.report(service).count))
+            gateway.reader.send(Seal(service, published.epoch, gateway.report(service).count))
 
     def traffic(self, service: str, local: bool = False) -> Traffic:
         """With `local`, no remote gateway can reach its copies, so none of them is waited for."""
@@ -300,26 +224,6 @@ class Roster:
         remote = (name for name in self.tenants if name in present)
         return next((name for name in remote if present[name].report(service).epoch != epoch), "")
 
-    def _amend(self, routes: Collection[Route], gone: tuple[str, ...]) -> None:
-        self._head = replace(self._head, serial=self._head.serial + 1)
-        for gateway in self._present.values():
-            if gateway.takes_amendments:
-                gateway.send(Amendment(self._head.serial, tuple(routes), gone))
-            else:
-                self._send_table(gateway)
-
-    def _republish(self, **changes: object) -> None:
-        self._head = replace(self._head, serial=self._head.serial + 1, **changes)
-        for gateway in self._present.values():
-            self._send_table(gateway)
-
-    def _send_table(self, gateway: _Gateway) -> None:
-        rest = tuple(self._routes.values())
-        while gateway.takes_amendments and len(rest) > ROUTES_A_MESSAGE:
-            part, rest = rest[:ROUTES_A_MESSAGE], rest[ROUTES_A_MESSAGE:]
-            gateway.send(Routes(self._head.serial, Edge(), part, more=True))
-        gateway.send(replace(self._head, routes=rest))
-
     def _roll_call(self) -> None:
         # Consent comes from a fixed set of gateways, so any coming or going voids it.
         for published in self._services.values():
@@ -330,10 +234,6 @@ class Roster:
     def _next_epoch(self) -> int:
         self._epoch += 1
         return self._epoch
-
-    def _broadcast(self, message: Message) -> None:
-        for gateway in self._present.values():
-            gateway.send(message)
 
 
 def _pool(service: str, epoch: int, offer: Offer) -> Pool:

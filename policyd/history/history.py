@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import trio
 
 from policyd.bell import Bell
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.history.archive import Archive
 from policyd.history.causes import cause_of
 from policyd.history.trace import Trace, beginning

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.history.wakes import Outcome, Wake
 from policyd.lifecycle import needs, reasons
 from policyd.lifecycle.facts import CopyFacts, Facts

@@ -4,7 +4,7 @@ import math
 
 from msgspec.structs import replace
 
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.lifecycle import pool, reasons, sleep
 from policyd.lifecycle.facts import Facts
 from policyd.lifecycle.needs import awaited, needed, obstacle, refusing_until, standing_need

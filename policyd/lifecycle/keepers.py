@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from policyd.gateways.roster import Calls, Traffic
+from policyd.gateways.traffic import Calls, Traffic
 from policyd.lifecycle import needs, reasons
 from policyd.lifecycle.facts import Facts
 from policyd.lifecycle.phases import Phase

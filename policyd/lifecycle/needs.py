@@ -1,11 +1,15 @@
 """What calls for a service to be awake, and what it must wait for. All pure."""
 
 import math
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.lifecycle.facts import Facts
 from policyd.lifecycle.phases import Phase
 from policyd.lifecycle.words import counted, named
+
+_Node = TypeVar("_Node")
 
 
 def standing_need(facts: Facts) -> str | None:
@@ -54,9 +58,14 @@ def _runs(facts: Facts) -> bool:
 
 
 def with_dependencies(facts: Facts) -> list[Facts]:
-    chain = [facts]
+    return reached(facts, lambda each: each.dependencies)
+
+
+def reached(first: _Node, onward: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
+    """It and all that it leads to, each once, the nearest first."""
+    chain = [first]
     for each in chain:
-        chain += [other for other in each.dependencies if other not in chain]
+        chain += [other for other in onward(each) if other not in chain]
     return chain
 
 

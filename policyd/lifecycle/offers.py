@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 
 from policyd.direct.interface import Passage
-from policyd.gateways.roster import Offer
+from policyd.gateways.traffic import Offer
 from policyd.lifecycle.copy import Copy
 from policyd.lifecycle.facts import Facts
 from policyd.lifecycle.needs import obstacle, refusing_until

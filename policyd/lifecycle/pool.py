@@ -1,6 +1,6 @@
 """The part of the policy that says which copies there are to be."""
 
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.lifecycle.facts import CopyFacts, Facts
 from policyd.lifecycle.needs import awaited, needed
 from policyd.lifecycle.phases import LEAVING, Phase

@@ -1,6 +1,6 @@
 """The longer clauses of `why`."""
 
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.lifecycle.facts import CopyFacts, Facts, Trial
 from policyd.lifecycle.phases import Phase
 from policyd.lifecycle.pool import deadline, left_open

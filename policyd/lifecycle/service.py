@@ -8,7 +8,7 @@ import trio
 
 from policyd.bell import Bell
 from policyd.gateways.reach import ROUTABLE_RUNTIMES, is_local
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.lifecycle import needs, offers, origins, succession
 from policyd.lifecycle.attendant import Attendant
 from policyd.lifecycle.copy import Copy

@@ -223,7 +223,7 @@ class Services:
             routes.route(name, self.by_name[name].facts.settings, self._authority(name))
             for name in names
         )
-        self.roster.set_routes(routes.edge(self.settings), table)
+        self.roster.table.set_routes(routes.edge(self.settings), table)
 
     def _authority(self, name: str) -> str:
         return self.authorities.get(name) or self.authorities.get(project_of(name), "")

@@ -97,7 +97,8 @@ def plan(
                 coming += freed
                 most = Use.BUSY if now >= claim.insists_at else Use.IDLE
                 if holder.stance.use <= most:
-                    outcome.asked = dict.fromkeys(holder.members, claim) | outcome.asked
+                    members = sorted(holder.members, key=lambda each: each.name)
+                    outcome.asked = dict.fromkeys(members, claim) | outcome.asked
                 taken |= holder.members
         coming -= short
     return outcome

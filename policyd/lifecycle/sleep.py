@@ -2,7 +2,7 @@
 
 import math
 
-from policyd.gateways.roster import Consent, Traffic
+from policyd.gateways.traffic import Consent, Traffic
 from policyd.lifecycle import reasons
 from policyd.lifecycle.facts import CopyFacts, Facts
 from policyd.lifecycle.needs import needed, standing_need

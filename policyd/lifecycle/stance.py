@@ -4,7 +4,7 @@ import math
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.lifecycle.facts import CopyFacts, Facts
 from policyd.lifecycle.phases import Phase
 from policyd.settings import ServiceSettings

@@ -10,10 +10,11 @@ from typing import Protocol
 import trio
 
 from policyd.bell import Bell
-from policyd.gateways.roster import Traffic
+from policyd.gateways.traffic import Traffic
 from policyd.lifecycle import sharing
 from policyd.lifecycle.capacity import Capacity, shortage
 from policyd.lifecycle.facts import Facts, Yielding
+from policyd.lifecycle.needs import reached
 from policyd.lifecycle.sharing import Claim, Holder, Prospect, Shares, total
 from policyd.lifecycle.stance import PATIENCE, stance
 
@@ -179,12 +180,11 @@ def _excuse_if_overdue(tenant: Tenant, now: float) -> None:
 
 
 def _with_users(tenant: Tenant) -> list[Tenant]:
-    chain = [tenant]
-    for each in chain:
-        users = (other for other in each.facts.dependants if other.copies or other.demanding)
-        named = set(users) - {known.facts for known in chain}
-        chain += [other for other in each.neighbours if other.facts in named]
-    return chain
+    def users(each: Tenant) -> list[Tenant]:
+        active = {other for other in each.facts.dependants if other.copies or other.demanding}
+        return [other for other in each.neighbours if other.facts in active]
+
+    return reached(tenant, users)
 
 
 def _as_holder(tenant: Tenant, now: float) -> Holder | None:

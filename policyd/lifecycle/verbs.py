@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import trio
 
-from policyd.lifecycle.needs import standing_need
+from policyd.lifecycle.needs import reached, standing_need
 from policyd.lifecycle.phases import Phase, State
 from policyd.lifecycle.service import Service
 from policyd.store import StoreError
@@ -118,14 +118,9 @@ def holding(service: Service) -> Iterator[None]:
 
 
 def with_dependencies(service: Service) -> list[Service]:
-    chain = [service]
-    for each in chain:
-        chain += [
-            other
-            for other in each.neighbours
-            if other.facts in each.facts.dependencies and other not in chain
-        ]
-    return chain
+    return reached(
+        service, lambda each: (o for o in each.neighbours if o.facts in each.facts.dependencies)
+    )
 
 
 def _crowded(chain: list[Service]) -> bool:

@@ -177,7 +177,7 @@ class Projects:
     def defined(self) -> None:
         """Goes on with what was under way, and does what is due."""
         self._started, touched, self._touched = True, self._touched, set()
-        for name in touched & self._runners.keys():
+        for name in sorted(touched & self._runners.keys()):
             self._runners[name].nudge()
 
     def candidates(self) -> Iterator[tuple[str, ServiceSettings]]:

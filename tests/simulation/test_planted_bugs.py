@@ -1,6 +1,5 @@
 """Each bug is patched into the product, and some seed must fail the check that is meant for it."""
 
-import math
 from random import Random
 
 import pytest
@@ -10,11 +9,11 @@ from gateway import gates
 from gateway.gate import Gate
 from gateway.remote.gates import LeasedGates
 from gateway.workers.ledger import BoardLedger
-from policyd.gateways.roster import Consent, Roster
+from policyd.gateways.roster import Roster
+from policyd.gateways.traffic import Consent
 from policyd.lifecycle import pool, sleep
 from policyd.lifecycle.capacity import Capacity
 from policyd.lifecycle.checkup import Checkup
-from policyd.lifecycle.facts import Failures
 from policyd.lifecycle.phases import TRANSITIONS, Phase
 from policyd.lifecycle.room import Room
 from policyd.store import Journal
@@ -27,7 +26,7 @@ LOSSES = Check.UNFIT, Check.CUT
 
 
 def caught_by(*checks, among=lambda scenario: True):
-    seeds = (seed for seed in range(3000) if among(draw(Random(seed))))
+    seeds = (seed for seed in range(5000) if among(draw(Random(seed))))
     return any(simulate(seed).failed in checks for seed in seeds)
 
 
@@ -167,16 +166,18 @@ def test_journalling_a_copy_only_once_it_is_ready(plant):
 def test_a_reservation_that_is_not_given_back(plant):
     @plant(Capacity)
     def set_share(sound, capacity, service, share):
-        sound(capacity, service, share | capacity.share(service))
+        given_back = capacity.share(service) - share
+        sound(capacity, service, share)
+        capacity._shares.total.update(given_back)
 
-    assert caught_by(Check.LEAK, among=lambda scenario: len(scenario.apps) == 1)
+    assert caught_by(Check.LEAK, among=lambda s: len(s.apps) == 1 and s.apps[0].gpus)
 
 
-def test_a_back_off_that_never_ends(plant):
-    @plant(Failures)
-    def add(sound, failures, reason, now):
-        sound(failures, reason, now)
-        failures.retry_at = math.inf
+def test_a_lone_request_that_wakes_nothing(plant):
+    @plant(Roster)
+    def traffic(sound, roster, service, local=False):
+        seen = sound(roster, service, local)
+        return replace(seen, held=0) if seen.held == 1 else seen
 
     assert caught_by(Check.UNSERVED)
 
