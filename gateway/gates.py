@@ -6,6 +6,8 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Protocol
 
+from msgspec.structs import replace
+
 from gateway.gate import Gate
 from gateway.quota import Ledger
 from gateway.roles import Copy, Timer
@@ -79,7 +81,8 @@ class Gates:
             if route.service not in gates:
                 gates[route.service] = self._new_gate(route)
         for route in routes:
-            gates[route.service].reroute(route, pages.get(route.waiting_page))
+            gate = gates[route.service]
+            gate.reroute(_bounded_as_before(route, gate.route), pages.get(route.waiting_page))
         for gate in closing:
             gate.open(Pool(gate.route.service, 0, closed=Closure.STOPPED))
 
@@ -136,3 +139,11 @@ class Gates:
         reports = tuple(gate.report() for gate in current)
         if reports and self._send:
             self._send(Activity(reports))
+
+
+def _bounded_as_before(route: Route, before: Route) -> Route:
+    """A removed service has a bare route while it drains, which must not let its queue loose."""
+    if route != Route(route.service):
+        return route
+    bounds = ("wake_seconds", "max_requests", "max_concurrency")
+    return replace(route, **{bound: getattr(before, bound) for bound in bounds})

@@ -299,3 +299,11 @@ def test_those_held_under_rules_that_no_longer_suffice_must_come_again(change):
     world.gates.reroute([Route("app", **change)])
     world.open("a")
     assert places(waiters) == [Cause.WAIT_OVER] * 2
+
+
+def test_removing_a_service_does_not_let_its_queue_loose_on_the_copy():
+    world = World(hosts=("app.test",), max_concurrency=1)
+    world.open("a")
+    waiters = world.enter(3)
+    world.gates.amend([Route("app")], ())
+    assert places(waiters) == ["a", "held", "held"]
