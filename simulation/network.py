@@ -25,6 +25,9 @@ class Path:
     def is_open(self) -> bool:
         return self._stage.clock.now >= max(self.cut_until.values())
 
+    def cut(self, direction: Direction, seconds: float) -> None:
+        self.cut_until[direction] = max(self.cut_until[direction], self._stage.clock.now + seconds)
+
     def longest_delay(self) -> float:
         return max(max(self.cut_until.values()) - self._stage.clock.now, SLOWEST_SECONDS)
 

@@ -146,7 +146,7 @@ class Storm:
         gateway, seconds = self._dice.choice(remote or [local]), self._dice.uniform(0.5, 7)
         self._note(gateway.name, "messages are held up", seconds)
         for direction in self._dice.choice(_DIRECTIONS):
-            gateway.path.cut_until[direction] = self._stage.clock.now + seconds
+            gateway.path.cut(direction, seconds)
 
     def _kill_copy(self) -> None:
         if running := list(self._site.machine.running.values()):

@@ -10,14 +10,14 @@ import trio
 from gateway.gates import Gates
 from policyd.bell import Bell
 from policyd.gateways.roster import Roster
-from policyd.lifecycle.services import Services
 from policyd.lifecycle.world import World
 from policyd.probes import Passed
-from policyd.projects.projects import Projects
 from policyd.runtimes.interface import Footprint, Instance, NotReady, Runtime, Sample, Unavailable
 from policyd.settings import CapacitySettings, Settings
 from protocols.address import Address
 from protocols.control import Listening, Pool, Routes, Seal
+from simulation.daemon import recover, reload
+from simulation.runtime import Runtimes
 from tests.gateway.pretence import Ledger
 
 SLEEPS = {"enabled": True, "no_background_work": True, "idle_seconds": 60}
@@ -259,11 +259,6 @@ class Kernel:
         self.open_flows, self.cut_at = 0, trio.current_time()
 
 
-class Runtimes(dict):
-    def tidy(self, services):
-        pass
-
-
 class Way:
     """A gateway's way to a copy."""
 
@@ -425,10 +420,8 @@ class Site:
                     *(machine.glance, machine.ask_if_busy, machine.connections),
                     *(self.kernel, self.wall_clock, nursery),
                 )
-                self.services = Services(settings, world)
-                self.projects = Projects(self.services, world, fixed=False)
-                self.services.settings = self.projects.lay_over(settings, set(), "the file")
-                await self.services.recover()
+                self.projects = await recover(settings, world)
+                self.services = self.projects.services
                 task_status.started()
                 await trio.sleep_forever()
 
@@ -441,9 +434,7 @@ class Site:
 
     async def declare(self, settings):
         """As a reload. Gives what failed."""
-        self.projects.try_again(settings.services)
-        in_force = self.projects.lay_over(settings, set(), "the file")
-        return await self.services.apply(in_force) + await self.projects.outcomes(settings.services)
+        return await reload(self.projects, settings)
 
     async def kill_policyd(self):
         self._policyd.cancel()

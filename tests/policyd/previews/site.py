@@ -9,7 +9,8 @@ from policyd.lifecycle.world import World
 from policyd.output import Output
 from policyd.previews.previews import Previews
 from policyd.settings import load
-from tests.policyd.lifecycle.world import Gateway, Machine, Runtimes, Site
+from simulation.runtime import Runtimes
+from tests.policyd.lifecycle.world import Gateway, Machine, Site
 
 
 def blog(previews=(), name="blog", **keys):
