@@ -23,6 +23,7 @@ from policyd.store.projects import Activity
 from policyd.store.schedule_runs import ScheduleRuns, forget_all_but
 
 ACTOR = "schedule"
+MISSED = "the clock was set forward, or policyd was not running"
 GRACE_SECONDS = 300
 ERROR_PAUSE = 1
 
@@ -104,7 +105,8 @@ class _Timer:
         fresh = schedule.times_after(max(since, now - GRACE_SECONDS))
         due = max(takewhile(lambda time: time <= now, fresh), default=None)
         if due is None:
-            self._skipped(schedule, first, f"no copy was ready within {duration(GRACE_SECONDS)}")
+            unready = f"no copy was ready within {duration(GRACE_SECONDS)}"
+            self._skipped(schedule, first, MISSED if service.primary else unready)
             self._pass(now)
         elif copy := service.primary:
             if due != first:

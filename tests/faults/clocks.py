@@ -20,7 +20,7 @@ class Clock:
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+            "FAKETIME_FORCE_MONOTONIC_FIX": "1",
             "NO_FAKE_STAT": "1",
         }
 

@@ -22,6 +22,7 @@ from policyd.store.damage import is_sound, tables_of
 from policyd.store.schema import MIGRATIONS
 from tests.e2e.api import bearer, ok, restart, scaling
 from tests.e2e.edge import Https
+from tests.e2e.lives import crash
 from tests.e2e.remote import open_control
 from tests.faults.clocks import DAY, Clock
 from tests.faults.watching import problems
@@ -123,7 +124,8 @@ def test_the_daemons_know_all_that_they_knew_and_years_later_forget_what_expired
     assert not problems(wakegate)
 
     clock.set(known["at"] + 3650 * DAY)
-    restart(wakegate, policyd)
+    policyd = restart(wakegate, policyd)
     assert "blog.pr-1" not in names() and status_with("owner") == status_with("session") == 401
     ok(wakegate.api.get("agent", headers=secrets["agent"]))
     assert made.request().status == 200 and halted.status()["state"] == "stopped"
+    crash(policyd.pid)  # It would wait out the remote gateway's lease before it stopped a copy.

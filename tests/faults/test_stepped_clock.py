@@ -14,6 +14,9 @@ from tests.faults.watching import undisturbed
 from tests.support.ports import free_port
 from tests.support.waiting import until
 
+# libfaketime 0.9.10 may end every timed wait at once, and Python's threads then spin while they
+# contend. policyd's pass over all processes is such a time, and a host has few.
+pytestmark = pytest.mark.on_host("bare")
 STEPS = 400 * DAY, -400 * DAY, 0
 
 
@@ -46,7 +49,6 @@ def routable(host):
     host.run("ip", "address", "del", "10.9.0.1/32", "dev", "lo")
 
 
-@pytest.mark.on_host("bare")
 def test_a_remote_gateway_keeps_its_lease(routable, wakegate, clock):
     app, address = add_hooked(wakegate, routable, free_port(), idle=False), open_control(wakegate)
     run_policyd(wakegate)

@@ -150,7 +150,7 @@ async def test_a_restart_of_policyd_repeats_nothing(
         await scheduler.start_policyd(scheduled())
         await scheduler.until(2 * HOUR + 5)
     assert scheduler.minutes == minutes
-    assert ("no copy was ready within 5 min" in caplog.text) == (len(minutes) == 1)
+    assert ("or policyd was not running" in caplog.text) == (len(minutes) == 1)
 
 
 @pytest.mark.parametrize(
