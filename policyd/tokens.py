@@ -8,7 +8,8 @@ from enum import StrEnum, auto
 import msgspec
 
 from policyd.lifecycle.verbs import Refused
-from policyd.store.journal import Journal, as_text
+from policyd.store.database import as_text
+from policyd.store.journal import Journal
 
 MAX_TOKENS = 100
 """For each project, and for the operator."""

@@ -11,7 +11,7 @@ import trio
 from trio._core import _run as scheduler
 
 from policyd.store import Journal
-from policyd.store.journal import IN_MEMORY
+from policyd.store.database import IN_MEMORY
 from simulation.calm import Calm
 from simulation.orders import Operator
 from simulation.scenario import draw

@@ -18,7 +18,7 @@ from policyd.projects.strays import Strays
 from policyd.settings import BadSettings, Problem, ServiceSettings, Settings
 from policyd.settings.amending import Changes
 from policyd.store import Journal, StoreError
-from policyd.store.journal import IN_MEMORY
+from policyd.store.database import IN_MEMORY
 from policyd.store.projects import Kind, Operation, ProjectStore, Record, Step
 
 log = logging.getLogger(__name__)

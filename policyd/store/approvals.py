@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from policyd.store.journal import Journal, as_text
+from policyd.store.database import as_text
+from policyd.store.journal import Journal
 from policyd.tokens import Grant
 
 MAX_ENDED = 200

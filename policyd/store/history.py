@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from policyd.history.track import Track
 from policyd.history.wakes import Wake
-from policyd.store.journal import Journal, as_text
+from policyd.store.database import as_text
+from policyd.store.journal import Journal
 
 MAX_WAKES_EACH = 100
 MAX_WAKES = 50_000

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from policyd.store.database import as_text
 from policyd.store.flushing import flush
-from policyd.store.journal import Journal, as_text
+from policyd.store.journal import Journal
 
 MAX_OPERATIONS = 200
 MAX_ACTIVITY = 1000

@@ -10,8 +10,8 @@ import msgspec
 from policyd.files import replace_file
 from policyd.metering.accounts import Account, Kind, Level, Line
 from policyd.metering.hours import Clock
+from policyd.store.database import as_text
 from policyd.store.files import Files, set_aside
-from policyd.store.journal import as_text
 from policyd.store.salvage import Source, salvage
 from policyd.store.schema import open_database
 from policyd.store.witness import Witness, set_serial

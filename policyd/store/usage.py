@@ -9,7 +9,8 @@ from policyd.metering.accounts import Account, Level, Line
 from policyd.metering.book import Page
 from policyd.metering.hours import Clock
 from policyd.metering.prices import CENT
-from policyd.store.journal import Journal, as_text
+from policyd.store.database import as_text
+from policyd.store.journal import Journal
 from protocols.preview_names import project_of
 
 MAX_LINES = 500_000

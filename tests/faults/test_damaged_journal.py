@@ -102,16 +102,17 @@ def test_no_copy_is_doubled_and_no_stop_or_revocation_is_undone(wakegate, steady
     assert not problems(wakegate)
 
 
-def test_a_record_that_goes_bad_under_policyd_fails_one_request_and_is_repaired(wakegate, steady):
+def test_a_record_that_goes_bad_under_policyd_is_repaired_with_no_restart(wakegate, steady):
     app = wakegate.add()
     policyd, _ = wakegate.run_apart()
     with undisturbed(steady):
         app.request().json()
-        spoil = "UPDATE wakes SET wake = '{' WHERE service = 'app' RETURNING id"
+        act(wakegate, "sleep", app)  # Only then is its wake stored for the last time.
+        spoil = "UPDATE wakes SET wake = '{' WHERE wake LIKE '%slept_at%' RETURNING id"
         until(lambda: edit(wakegate.state / "journal.db", spoil))
         wakegate.api.get("services/app/wakes")
         logged(wakegate, "the journal was damaged (a record cannot be read")
         ok(wakegate.api.get("services/app/wakes"))
-        act(wakegate, "restart", app)
+        app.request().json()
     assert "may be lost: the history of wakes." in wakegate.cli("status").stderr
     assert policyd.poll() is None

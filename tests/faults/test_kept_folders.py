@@ -52,9 +52,9 @@ def tables_in(folder):
 
 def is_within(old, new):
     """A later version may say more."""
-    if isinstance(old, dict):
-        return all(is_within(old[key], new[key]) for key in old.keys() - OF_THE_MOMENT)
-    if isinstance(old, list):
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(is_within(old[key], new.get(key)) for key in old.keys() - OF_THE_MOMENT)
+    if isinstance(old, list) and isinstance(new, list):
         return all(any(is_within(item, other) for other in new) for item in old)
     return old == new
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from policyd.runtimes.process import Process
-from tests.e2e.lives import crash, port_of_copy, stranger_on
+from tests.e2e.lives import port_of_copy, stranger_on
+from tests.support.processes import kill_all
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.on_host("bare")
@@ -54,8 +55,7 @@ def test_after_a_restart_no_stranger_is_adopted_or_signalled(
     daemons = wakegate.run_apart()
     copy, port = steady.request().json()["pid"], port_of_copy(steady)
     pids = sorted(process.pid for process in wakegate.processes())
-    for pid in pids:
-        crash(pid)
+    kill_all(wakegate.processes())
     for daemon in daemons:
         daemon.wait()
     with ExitStack() as stack, stranger_on(port):

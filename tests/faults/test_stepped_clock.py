@@ -81,10 +81,11 @@ def test_tokens_and_certificates_expire_by_the_clock_and_tls_is_served_on(wakega
     wakegate.run_apart()
     token = make_token(wakegate, "operator", expires_in="1h")
     with undisturbed(steady):
-        for step, status, warning in zip(STEPS, (401, 200, 200), ("expired", "", ""), strict=True):
+        for step in STEPS:
             clock.set(time.time() + step)
-            assert wakegate.api.get("services", headers=bearer(token)).status_code == status
-            assert warning in secure.status()["why"]
+            status = wakegate.api.get("services", headers=bearer(token)).status_code
+            assert status == (401 if step > 0 else 200)
+            assert ("expired" in secure.status()["why"]) == (step > 0)
             assert https.status(https.url(secure)) == 200
     assert secure.status()["warnings"] == []
 

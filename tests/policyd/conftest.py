@@ -2,7 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from policyd.store.journal import IN_MEMORY, Journal
+from policyd.store.database import IN_MEMORY
+from policyd.store.journal import Journal
 
 
 @pytest.fixture

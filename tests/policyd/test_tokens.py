@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from policyd.lifecycle.verbs import Refused
-from policyd.store.journal import IN_MEMORY, Journal
+from policyd.store.database import IN_MEMORY
+from policyd.store.journal import Journal
 from policyd.tokens import MAX_TOKENS, Role, Tokens
 
 

@@ -17,7 +17,8 @@ from policyd.fleet.simulation.demand import HOUR, Trace
 from policyd.fleet.simulation.outcome import Outcome, Sample
 from policyd.fleet.simulation.provider import PretendProvider
 from policyd.settings.fleet import FleetSettings
-from policyd.store.journal import IN_MEMORY, Journal
+from policyd.store.database import IN_MEMORY
+from policyd.store.journal import Journal
 
 SAMPLES = 5000
 MAX_DOWN_SECONDS = 60

@@ -13,7 +13,7 @@ from policyd.runtimes.interface import NeedsNewCopy
 from policyd.settings import BadSettings, CapacitySettings
 from policyd.store import Journal, StoreError
 from policyd.store.approvals import MAX_ENDED, Party
-from policyd.store.journal import IN_MEMORY
+from policyd.store.database import IN_MEMORY
 from policyd.store.projects import MAX_OPERATIONS
 from policyd.tokens import Grant, Role, Tokens
 from tests.policyd.lifecycle.world import open_site, settings, several, with_room

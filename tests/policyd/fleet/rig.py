@@ -12,7 +12,8 @@ from policyd.fleet.providers.interface import Declined, Machine, Provider, Stand
 from policyd.fleet.reconciler import Reconciler
 from policyd.runtimes.interface import Unavailable
 from policyd.settings.fleet import FleetSettings
-from policyd.store.journal import IN_MEMORY, Journal
+from policyd.store.database import IN_MEMORY
+from policyd.store.journal import Journal
 
 MINUTE, HOUR = 60, 3600
 

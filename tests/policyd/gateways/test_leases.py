@@ -10,7 +10,7 @@ from policyd.gateways.leases import MARGIN
 from policyd.lifecycle import verbs
 from policyd.lifecycle.phases import State
 from policyd.store import Journal
-from policyd.store.journal import IN_MEMORY
+from policyd.store.database import IN_MEMORY
 from protocols.control import Farewell
 from tests.policyd.gateways.network import LEASE, open_network
 from tests.policyd.lifecycle import world

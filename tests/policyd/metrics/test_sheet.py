@@ -6,7 +6,7 @@ from policyd.history.wakes import Cause, Wake
 from policyd.metrics.pace import Pace, Rush
 from policyd.metrics.sheet import Sheet
 from policyd.store import Journal
-from policyd.store.journal import IN_MEMORY
+from policyd.store.database import IN_MEMORY
 from tests.policyd.lifecycle.world import open_site, several
 from tests.support.prometheus import values
 
