@@ -30,7 +30,7 @@ def absence(away: Set[str], tenants: Mapping[str, Tenant]) -> str:
         return (
             "a gateway is alive but not connected to policyd, and may still be sending it traffic"
         )
-    name = max(away, key=lambda each: tenants[each].expires)
+    name = max(away, key=lambda each: (tenants[each].expires, each))
     left = duration(tenants[name].seconds_left)
     if name == FORMER:
         return f"policyd has restarted, and a remote gateway's lease may last another {left}"

@@ -127,7 +127,7 @@ class Projects:
                     self.store.save(project.name, project.record)
         except StoreError as error:  # A full disk must not keep the services down.
             log.error("%s", error)
-        for name in (self.by_name.keys() | self.records.keys()) - declared.services.keys():
+        for name in sorted((self.by_name.keys() | self.records.keys()) - declared.services.keys()):
             self._forget(name)
         services = {name: self.by_name[name].in_force for name in declared.services}
         return declared.model_copy(update={"services": services})
@@ -149,7 +149,8 @@ class Projects:
 
     async def outcomes(self, names: Iterable[str]) -> list[str]:
         """Waits for the operations that follow from the declarations, and tells of what failed."""
-        pairs = [(self.by_name[name], self._runners[name]) for name in self.by_name.keys() & names]
+        known = sorted(self.by_name.keys() & names)
+        pairs = [(self.by_name[name], self._runners[name]) for name in known]
         for project, runner in pairs:
             await project.changed.until(lambda: not runner.owes)  # noqa: B023
         return sorted(runner.failure for _, runner in pairs if runner.failure)
