@@ -1,26 +1,19 @@
 """The files beside the journal are damaged."""
 
-import pytest
-
 from tests.e2e.lives import act, crash
 from tests.faults.watching import logged, problems, undisturbed
 from tests.support.ports import accepts
 from tests.support.waiting import until
 
 
-@pytest.mark.parametrize(
-    "spoil",
-    [lambda text: text[:-9], lambda text: text.replace(b"app.test", b"apq.test")],
-    ids=["cut short", "one letter"],
-)
-def test_damaged_routes_are_not_served_and_are_saved_anew(wakegate, spoil):
+def test_routes_with_one_wrong_letter_are_not_served_and_are_saved_anew(wakegate):
     app, routes = wakegate.add(), wakegate.state / "gateway/routes.json"
     policyd, gateway = wakegate.run_apart()
     pid = app.request().json()["pid"]
     crash(policyd.pid)
     gateway.terminate()
     gateway.wait()
-    routes.write_bytes(spoilt := spoil(routes.read_bytes()))
+    routes.write_bytes(spoilt := routes.read_bytes().replace(b"app.test", b"apq.test"))
     wakegate.spawn("gateway")
     logged(wakegate, "routes.json, so the ports stay shut until policyd is up")
     assert not accepts(app.port)

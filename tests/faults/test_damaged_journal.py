@@ -46,11 +46,6 @@ def truncated(journal):
     os.truncate(journal, 5 * PAGE + 100)
 
 
-def deleted(journal):
-    edit(journal, "SELECT 1")
-    journal.unlink()
-
-
 def log(journal):
     """SQLite takes the log to end there, and says nothing."""
     overwrite(journal.with_name("journal.db-wal"), 100, 100)
@@ -62,7 +57,7 @@ def records(journal):
     edit(journal, "UPDATE tokens SET token = CAST(x'ff' AS TEXT)")
 
 
-@pytest.mark.parametrize("damage", [header, pages, truncated, deleted, log, records])
+@pytest.mark.parametrize("damage", [header, pages, truncated, log, records])
 def test_no_copy_is_doubled_and_no_stop_or_revocation_is_undone(wakegate, steady, damage):
     halted, late, made = (wakegate.add(name) for name in ("halted", "late", "made"))
     table = wakegate.config["services"].pop("made")

@@ -52,6 +52,8 @@ async def viewed(journal, **services):
             ),
             keeper=SimpleNamespace(warnings=lambda _: [], serving={}),
             listeners=SimpleNamespace(problems=[]),
+            warden=SimpleNamespace(problems=[]),
+            metrics_problems=[],
             automation=Automation(site.projects),
             approvals=Approvals(site.projects, tokens),
             **{"tokens": tokens, "history": history, "meter": scene.meter},
