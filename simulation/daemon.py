@@ -18,6 +18,7 @@ from policyd.probes import glance, probe
 from policyd.projects.projects import Projects
 from policyd.runtimes import Runtimes as RealRuntimes
 from policyd.settings import Settings
+from policyd.settings.service import RUNTIME_KEYS
 from policyd.store import Journal
 from protocols import control
 from protocols.control import FromGateway, Hello, Lease, Message, Unwelcome
@@ -64,7 +65,7 @@ class Policyd:
         self, settings: Settings, lease: float, disk: Journal, is_free: Callable[[str], bool]
     ) -> None:
         journal, roster, runtime = _MortalJournal(disk, self._survives), Roster(), self._runtime
-        runtimes = cast(RealRuntimes, Runtimes(command=runtime, swarm_service=runtime))
+        runtimes = cast(RealRuntimes, Runtimes.fromkeys(RUNTIME_KEYS, runtime))
         unused = cast(Connections, None), cast(Bypass, _NoDirectRoutes())
         with self._scope:
             async with trio.open_nursery() as nursery:

@@ -42,7 +42,7 @@ class PretendRuntime(Runtime):
         app = self.oracle.apps[name]
         port = app.fixed_port or FIRST_PORT + int(copy, 16)
         address = Address("10.0.0.9" if app.routable else "127.0.0.1", port)
-        broken = "broken" in str(service.swarm_service or service.command)
+        broken = "broken" in str(service.swarm_service or service.command or service.env)
         release, now = service.fingerprint(), self.stage.clock.now
         return Handle(self, Process(copy, app, index, release, broken, address, now))
 

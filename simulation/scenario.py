@@ -59,11 +59,9 @@ class App:
             "wake_seconds": self.wake_seconds,
             "max_requests": self.max_requests,
         }
-        release = f"{'broken' if self.broken else 'sound'}-{self.version}"
-        runtime = {"swarm_service": f"{self.name}-{release}", "port": 80}
         table = {
             "hosts": [f"{self.name}.test"],
-            **(runtime if self.routable else {"command": [release], "port": self.fixed_port}),
+            **self._runtime(),
             "stateless": True,
             "copies": self.copies,
             "scaling": {"singleton_schedules": True} if self.scales else None,
@@ -77,6 +75,15 @@ class App:
             "idle": _given(idle),
         }
         return _given(table)
+
+    def _runtime(self) -> dict[str, Any]:
+        release = f"{'broken' if self.broken else 'sound'}-{self.version}"
+        if not self.routable:
+            return {"command": [release], "port": self.fixed_port}
+        if not self.fixed_port:
+            return {"swarm_service": f"{self.name}-{release}", "port": 80}
+        hooks = {"start": ["start"], "stop": ["stop"]}
+        return {"hooks": hooks, "upstream": f"10.0.0.9:{self.fixed_port}", "env": {"R": release}}
 
 
 @dataclass
@@ -120,9 +127,10 @@ def _draw_app(dice: Random, name: str, routable: bool, contended: bool, earlier:
     app.stop_after = 1.5 if app.freezes and chance(0.5) else None
     app.may_be_busy = app.sleeps and chance(0.1)
     app.probed = not routable and chance(0.3)
-    app.scales = chance(0.25)
+    by_hooks = routable and bool(app.gpus)  # A swarm finds room for itself.
+    app.scales = not by_hooks and chance(0.25)
     app.copies = dice.randint(1, MAX_COPIES) if app.scales else 1
-    if not (routable or app.scales) and chance(0.3):
+    if by_hooks or (not (routable or app.scales) and chance(0.3)):
         app.fixed_port = FIXED_PORT + len(earlier)
     # One that keeps its own room would keep that of a dependency too, and others would starve.
     fit = [other for other in earlier if app.takes_turns or not other.takes_turns]
