@@ -11,7 +11,7 @@ CASES = [f"{section}.*" for section in range(1, 11) if section != 8]
 AT_ONCE = 8
 
 
-def verdicts(port, cases=CASES, at_once=AT_ONCE):
+def verdicts(port):
     try:
         import kosoku
     except ImportError:
@@ -19,7 +19,7 @@ def verdicts(port, cases=CASES, at_once=AT_ONCE):
 
     async def run():
         try:
-            return await kosoku.run_fuzzingclient(f"ws://127.0.0.1:{port}", cases, None, at_once)
+            return await kosoku.run_fuzzingclient(f"ws://127.0.0.1:{port}", CASES, None, AT_ONCE)
         except kosoku.FailureError as failure:
             return failure.results
 
@@ -31,11 +31,6 @@ def test_the_verdicts_through_the_gateway_are_those_of_a_direct_run(wakegate):
     app = wakegate.add(own_port=True, **websocket_echo())
     wakegate.run()
     act(wakegate, "wake", app)
-    ports = app.port, port_of_copy(app)
-    through, direct = map(verdicts, ports)
-    # The cases allow an answer one second, so those that met a stall are judged again, alone.
-    if differing := [case for case in through if through[case] != direct[case]]:
-        through |= verdicts(ports[0], differing, 1)
-        direct |= verdicts(ports[1], differing, 1)
-    assert through == direct
+    through = verdicts(app.port)
+    assert through == verdicts(port_of_copy(app))
     assert list(through.values()).count(("OK", "OK")) > 280
