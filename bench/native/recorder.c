@@ -18,6 +18,8 @@
 #include <unistd.h>
 
 enum { WORK_MICROSECONDS = 5000, EXIT_MICROSECONDS = 5000 };
+// So that some outlast the time from a decision to sleep until the signal.
+enum { SLOW_EVERY = 5, SLOW_MICROSECONDS = 150000 };
 
 static const char *protocol, *name;
 static int record, listener;
@@ -33,7 +35,7 @@ static void note(const char *event, long number) {
 
 int answer(long number, char *reply) {
     note("request", number);
-    usleep(WORK_MICROSECONDS);
+    usleep(number % SLOW_EVERY ? WORK_MICROSECONDS : SLOW_MICROSECONDS);
     while (stopping) pause();
     return snprintf(reply, LINE_BYTES, "%ld %d %s\n", number, getpid(), name);
 }
