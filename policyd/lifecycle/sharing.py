@@ -27,6 +27,8 @@ class Claim:
     since: float
     wait: float
     reserves: bool
+    made_at: float
+    """Later than `since`, if it has the place of one that gave up."""
     prospect: Prospect = Prospect.WAITING
 
     @property

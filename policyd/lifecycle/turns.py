@@ -105,7 +105,8 @@ class Turns:
     def _enqueue(self, tenant: Tenant, shares: Shares, extra: Counter[str], since: float) -> None:
         settings, before = tenant.facts.settings, self.claims.get(tenant)
         assert settings
-        claim = Claim(shares, since, settings.idle.wake_seconds, settings.reserves)
+        made_at = before.made_at if before else trio.current_time()
+        claim = Claim(shares, since, settings.idle.wake_seconds, settings.reserves, made_at)
         if before and vars(replace(claim, prospect=before.prospect)) == vars(before):
             return
         self.claims[tenant] = claim
@@ -148,7 +149,7 @@ class Turns:
             if prospect is Prospect.WAITING:
                 insists_at = claim.insists_at if claim.insists_at > now else math.inf
                 due = min(due, now + LOOK_SECONDS, insists_at)
-                if now >= max(claim.since, self._served_at) + claim.wait:
+                if now >= max(claim.made_at, self._served_at) + claim.wait:
                     prospect = Prospect.STUCK
             if prospect is not claim.prospect or prospect is Prospect.CLEAR:
                 claim.prospect = prospect

@@ -271,6 +271,19 @@ async def test_a_restarted_policyd_counts_a_copy_whose_definition_is_gone(
         assert old.ended_at and new.started_at >= old.ended_at
 
 
+async def test_a_release_has_its_whole_wait_though_a_client_has_just_given_up(
+    autojump_clock, site_with
+):
+    async with site_with(file := on_one_gpu("app", "other")) as site:
+        site.gateway.request(35, "other")
+        await trio.sleep(1)
+        assert (await site.request()).refused is Cause.WAIT_OVER
+        await trio.sleep(1)
+        new = file.services["app"].model_copy(update={"env": {"VERSION": "2"}})
+        changed = file.model_copy(update={"services": file.services | {"app": new}})
+        assert await site.declare(changed) == []
+
+
 async def test_of_several_that_go_idle_together_one_is_asked(autojump_clock, site_with):
     file = with_room(several(a=preview(), b=preview(), c=preview(), app=preview()), memory_mb=300)
     async with site_with(file) as site:
