@@ -2,12 +2,13 @@
 
 from policyd.docker import Engine
 from policyd.docker.views import View
-from policyd.runtimes.containers.labels import definition_of, is_preview
+from policyd.runtimes.containers.labels import definition_of
 from policyd.runtimes.containers.pin_file import Pin
 from policyd.runtimes.containers.pins import Pins
 from policyd.runtimes.containers.registry import HUB, pull, registry_of, repository_of
 from policyd.runtimes.interface import StartFailed, Unavailable
 from policyd.settings import ServiceSettings
+from protocols.preview_names import is_preview
 
 _AFRESH = "`wakegate deploy` takes what the tag means now"
 

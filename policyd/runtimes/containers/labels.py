@@ -42,10 +42,6 @@ def service_of(definition: str) -> str:
     return definition.partition("/")[0]
 
 
-def is_preview(service: str) -> bool:
-    return "." in service
-
-
 def tenure_of(labels: dict[str, str]) -> str:
     return labels.get(TENURE_LABEL, "")
 

@@ -7,11 +7,12 @@ from contextlib import suppress
 import trio
 
 from policyd.docker import Engine, Refused
-from policyd.runtimes.containers.labels import Made, definition_of, is_preview, made_by, service_of
+from policyd.runtimes.containers.labels import Made, definition_of, made_by, service_of
 from policyd.runtimes.containers.output import Keepsakes
 from policyd.runtimes.containers.pins import Pins
 from policyd.runtimes.interface import StartFailed, Unavailable
 from policyd.settings import ServiceSettings
+from protocols.preview_names import is_preview
 
 AGAIN_SECONDS = 60
 LATECOMER_SECONDS = 5
