@@ -21,6 +21,9 @@ class Clock:
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
             "FAKETIME_FORCE_MONOTONIC_FIX": "1",
+            # Version 0.9.10 ends each pthread_cond_timedwait at once, and threads would spin for
+            # the interpreter's lock. This is how long Python means to wait for that.
+            "FAKETIME_WAIT_MS": "5",
             "NO_FAKE_STAT": "1",
         }
 

@@ -14,8 +14,6 @@ from tests.faults.watching import undisturbed
 from tests.support.ports import free_port
 from tests.support.waiting import until
 
-# libfaketime 0.9.10 may end every timed wait at once, and Python's threads then spin while they
-# contend. policyd's pass over all processes is such a time, and a host has few.
 pytestmark = pytest.mark.on_host("bare")
 STEPS = 400 * DAY, -400 * DAY, 0
 
