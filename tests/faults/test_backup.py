@@ -38,7 +38,7 @@ def test_a_backup_of_a_running_wakegate_takes_it_back_from_a_newer_version(wakeg
     assert (wakegate.folder / BACKUP[-1]).stat().st_mode & 0o777 == 0o600
 
 
-def test_a_backup_fills_a_new_folder_and_one_that_is_cut_short_changes_nothing(wakegate):
+def test_a_backup_fills_a_new_folder_and_one_that_is_damaged_changes_nothing(wakegate):
     assert "there is no journal" in wakegate.cli(*BACKUP, code=1).stderr
     files = {"images.json": b"pins", "certificates/account-1.pem": b"a key"}
     (wakegate.state / "certificates").mkdir(parents=True)
@@ -50,7 +50,9 @@ def test_a_backup_fills_a_new_folder_and_one_that_is_cut_short_changes_nothing(w
     shutil.rmtree(wakegate.state)
     wakegate.cli(*RESTORE)
     backup = wakegate.folder / BACKUP[-1]
-    backup.write_bytes(backup.read_bytes()[:-40])
-    assert "is no backup, or is damaged" in wakegate.cli(*RESTORE, code=2).stderr
+    whole = backup.read_bytes()
+    for spoilt in (whole[:-40], whole[:-8] + bytes([whole[-8] ^ 1]) + whole[-7:]):  # Its checksum.
+        backup.write_bytes(spoilt)
+        assert "is no backup, or is damaged" in wakegate.cli(*RESTORE, code=2).stderr
     assert {name: (wakegate.state / name).read_bytes() for name in files} == files
     assert not any(path.stat().st_mode & 0o077 for path in wakegate.state.rglob("*"))

@@ -1,11 +1,13 @@
 """`wakegate restore`"""
 
+import gzip
 import tarfile
 import tempfile
 import zlib
 from argparse import Namespace
 from pathlib import Path, PurePath
 
+from policyd.files import replace_file
 from policyd.store.files import Files, set_aside
 from wakegate.failures import BadInput
 from wakegate.state import StateFolder
@@ -32,17 +34,18 @@ def run(options: Namespace) -> None:
 
 def _unpack(file: Path, folder: Path, journal: str) -> None:
     """Only content is taken from it: no link, owner or mode, and no place but those it may name."""
+    names = journal, Files(folder / journal).log.name, *BESIDE_THE_JOURNAL
     try:
-        with tarfile.open(file, "r:gz") as archive:
+        with gzip.open(file) as packed, tarfile.open(fileobj=packed, mode="r:") as archive:
             for member in archive:
                 parts = PurePath(member.name).parts
-                is_ours = parts and parts[0] in (journal, *BESIDE_THE_JOURNAL) and ".." not in parts
+                is_ours = parts and parts[0] in names and ".." not in parts
                 if is_ours and member.isfile() and (content := archive.extractfile(member)):
                     path = folder.joinpath(*parts)
                     path.parent.mkdir(0o700, exist_ok=True)
-                    path.touch(0o600)
-                    path.write_bytes(content.read())
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+                    replace_file(path, content.read())
+            packed.read()  # The checksum is at the very end.
+    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BadInput(f"{file} is no backup, or is damaged: {error}") from None
     if not (folder / journal).is_file():
         raise BadInput(f"{file} is no backup: it holds no {journal}")
