@@ -85,11 +85,12 @@ def _is_a_copy(row: tuple[Any, ...]) -> bool:
 
 
 def _damage_in(database: sqlite3.Connection, path: Path, witness: Witness | None) -> str | None:
-    version_of(database, path)
+    # The witness knows nothing of one that an earlier version made, and somebody has put back.
+    is_inherited = version_of(database, path) and not serial_of(database)
     (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
     if verdict != "ok":
         return str(verdict.splitlines()[-1])
-    if witness and serial_of(database) < witness.serial:
+    if witness and not is_inherited and serial_of(database) < witness.serial:
         return "changes that it had acknowledged are missing from it"
     for table in RECORDS.keys() - LONG_TABLES & set(tables_of(database)):
         if not all(is_sound(table, row) for row in database.execute(f"SELECT * FROM {table}")):

@@ -75,6 +75,13 @@ class Database:
         finally:
             self._database.rollback()
 
+    def take_over(self) -> None:
+        """Puts an earlier version's journal ahead of any witness and snapshot. Raises OSError."""
+        if not self._use(lambda: serial_of(self._database)):
+            last = Witness.read(self.files.witness) or Witness()
+            self._use(lambda: set_serial(self._database, last.serial + 1))
+            self._checkpoint()  # Or the loss of its log would make it an earlier version's again.
+
     def acknowledge(self) -> Witness | None:
         """For `sync`: what must never be lost in silence. None if there is nothing new to tell."""
         if not self.is_on_disk or self._changes_acknowledged == self.changes:

@@ -16,7 +16,7 @@ from policyd.store.salvage import Source, salvage
 from policyd.store.schema import open_database
 from policyd.store.witness import Witness, set_serial
 
-REPORT = "report.txt"
+REPORT = "journal-report.txt"
 LOST = "(lost)"
 """The name on a line that stands for those of the ledger that were lost."""
 
@@ -51,17 +51,21 @@ _NOT_TO_COME_BACK = {
 def repair(files: Files, damage: str) -> str:
     """Gives the report. Nothing may have the journal open. Raises sqlite3.Error or OSError."""
     draft = Files(files.journal.with_suffix(".draft"))
+    report = files.journal.with_name(REPORT)
     try:
         _remove(draft)  # What a crash may have left.
         draft.journal.touch(0o600)
         with closing(open_database(draft.journal)) as new:
             losses = _rebuild(new, files)
-        folder = set_aside(files.of_sqlite, files.journal.parent, "damaged")
-        report = f"the journal was damaged ({damage}) and has been rebuilt; {losses}"
-        replace_file(folder / REPORT, report.encode())
+            new.execute("PRAGMA wal_checkpoint")  # Closing would do it, but fail in silence.
+        text = f"the journal was damaged ({damage}) and has been rebuilt; {losses}"
+        replace_file(report, text.encode())
+        # From here on, nothing waits for the disk or opens a file.
+        folder = set_aside([report, *files.of_sqlite], files.journal.parent, "damaged")
         draft.journal.rename(files.journal)
     finally:
         _remove(draft)
+        report.unlink(missing_ok=True)
     return told(folder)
 
 

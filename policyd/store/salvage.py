@@ -2,19 +2,19 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from policyd.store.damage import is_sound, tables_of
-from policyd.store.schema import is_damage, may_be_full, open_to_read
+from policyd.store.schema import is_mishap, open_to_read
 from policyd.store.witness import serial_of
 
 Row = tuple[Any, ...]
 
 
 class Source:
-    """A database that may be damaged in any way, or missing."""
+    """A database that may be damaged in any way, or missing. Each call raises a mishap."""
 
     def __init__(self, path: Path) -> None:
         self.serial = -1
@@ -29,7 +29,7 @@ class Source:
             if tables_of(self._database):
                 self.serial = serial_of(self._database)
         except sqlite3.Error as error:
-            if may_be_full(error) and not is_damage(error):
+            if is_mishap(error):
                 raise
 
     def close(self) -> None:
@@ -38,12 +38,16 @@ class Source:
     def rows(self, table: str) -> Iterator[Row]:
         """Those before the first damaged page, and those after the last. Some may come twice."""
         for order in ("ASC", "DESC"):
-            with suppress(sqlite3.Error, UnicodeError), closing(self._database.cursor()) as cursor:
-                yield from cursor.execute(f"SELECT * FROM {table} ORDER BY rowid {order}")
+            try:
+                with closing(self._database.cursor()) as cursor:
+                    yield from cursor.execute(f"SELECT * FROM {table} ORDER BY rowid {order}")
                 if table not in self.torn:
                     self._check(table)
                 return
-            self.torn.add(table)
+            except (sqlite3.Error, UnicodeError) as error:
+                if isinstance(error, sqlite3.Error) and is_mishap(error):
+                    raise
+                self.torn.add(table)
 
     def _check(self, table: str) -> None:
         """A page that has lost some of its rows may still be read with no error."""

@@ -3,6 +3,8 @@
 import sqlite3
 from pathlib import Path
 
+from policyd.store.witness import set_serial
+
 # Append only: a folder made by any released version must open in every later one.
 # Each new one needs a kept folder too: see tests/faults/kept/make.py.
 MIGRATIONS = [
@@ -110,6 +112,13 @@ def may_be_full(error: sqlite3.Error) -> bool:
     return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
+def is_mishap(error: sqlite3.Error) -> bool:
+    """It says nothing of what the file holds, and the next try may succeed."""
+    busy = sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL
+    shut = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY  # As for want of descriptors.
+    return may_be_full(error) or _code(error) in (*busy, *shut)
+
+
 def _code(error: sqlite3.Error) -> int | None:
     extended: int | None = getattr(error, "sqlite_errorcode", None)
     return extended and extended & 0xFF
@@ -133,6 +142,8 @@ def open_database(path: Path) -> sqlite3.Connection:
     try:
         version = version_of(database, path)
         database.execute("PRAGMA journal_mode = WAL")
+        if not version:
+            set_serial(database, 1)  # 0 marks the journal of a version that kept no witness.
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
         database.execute("PRAGMA synchronous = NORMAL")

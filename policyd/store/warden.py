@@ -8,9 +8,11 @@ from pathlib import Path
 
 import msgspec
 import trio
+from msgspec.structs import astuple
 
 from policyd.bell import Bell
-from policyd.store.damage import damage_to
+from policyd.store.damage import damage_to, is_sound
+from policyd.store.database import as_text
 from policyd.store.files import Files
 from policyd.store.journal import CopyEntry, Journal
 from policyd.store.repair import repair, reports
@@ -61,17 +63,27 @@ def _first_look(files: Files) -> str | None:
 def _catch_up(journal: Journal) -> None:
     """Brings the journal and the files beside it into line. A full disk may leave that undone."""
     with suppress(OSError, StoreError):
+        journal.take_over()
         journal.files.copies.mkdir(0o700, exist_ok=True)
         known = {entry.id for entry in journal.copies()}
         for path in journal.files.copies.iterdir():
-            try:
-                if path.suffix:  # A draft.
-                    path.unlink()
-                elif path.name not in known:
-                    journal.save_copy(msgspec.json.decode(path.read_bytes(), type=CopyEntry))
-            except (msgspec.DecodeError, UnicodeError):
+            if path.name in known:
+                continue
+            if entry := _copy_in(path):
+                journal.save_copy(entry)
+            else:
                 path.unlink()
         journal.sync(journal.acknowledge())
+
+
+def _copy_in(path: Path) -> CopyEntry | None:
+    """None for a draft, and for one that would damage the journal anew after each repair."""
+    with suppress(msgspec.DecodeError, UnicodeError):
+        entry = msgspec.json.decode(path.read_bytes(), type=CopyEntry)
+        *columns, record = astuple(entry)
+        if entry.id == path.name and is_sound("copies", (*columns, as_text(record))):
+            return entry
+    return None
 
 
 class Warden:
@@ -130,18 +142,24 @@ class Warden:
         self._told, changes = False, journal.changes
         if changes == self._changes_kept:
             return
+        self._require_room()
         if damage := await trio.to_thread.run_sync(damage_to, files):
             journal.damage = damage
             return
-        size = sum(path.stat().st_size for path in (files.journal, files.snapshot) if path.exists())
-        if free_bytes(files.journal.parent) < size + 2 * BYTES:
-            raise OSError("the disk has too little room")
         await trio.to_thread.run_sync(take_snapshot, files.journal, files.snapshot)
         rest = min(files.snapshot.stat().st_size / SNAPSHOT_BYTES_A_SECOND, LONGEST_REST_SECONDS)
         self._changes_kept, self._rested_at = changes, trio.current_time() + rest
 
+    def _require_room(self) -> None:
+        """Asked first, or seconds of work would be done in vain at every retry."""
+        files = self._files
+        size = sum(path.stat().st_size for path in (files.journal, files.snapshot) if path.exists())
+        if free_bytes(files.journal.parent) < size + 2 * BYTES:
+            raise OSError("the disk has too little room")
+
     def _repair(self) -> None:
         """On the loop, so that nothing finds the journal closed."""
+        self._require_room()
         journal = self._journal
         journal.close()
         try:

@@ -1,10 +1,12 @@
 """The state folder is on a small disk of its own, which something else fills."""
 
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
+from policyd.store import StoreError
+from policyd.store.warden import open_sound
 from tests.e2e.api import make_token
 from tests.e2e.lives import act, crash
 from tests.faults.watching import logged, problems, undisturbed
@@ -21,6 +23,9 @@ class Disk:
         with suppress(OSError), self._filler.open("ab", buffering=0) as filler:
             while True:
                 filler.write(bytes(65536))
+
+    def free(self, size):
+        os.truncate(self._filler, self._filler.stat().st_size - size)
 
     def empty(self):
         self._filler.unlink()
@@ -88,6 +93,21 @@ def test_with_the_reserve_spent_a_wake_fails_at_once_until_there_is_room(wakegat
         until(lambda: app.request().status == 200)
         make_token(wakegate, "owner")
         until(lambda: not problems(wakegate))
+
+
+def test_wherever_a_repair_runs_out_of_room_nothing_is_lost(wakegate, disk):
+    path = wakegate.state / "journal.db"
+    with closing(open_sound(path)) as journal:
+        journal.save_discovered("{}")
+        journal.run("INSERT INTO projects VALUES ('spoilt', '[]')")
+    disk.fill()
+    while not list(wakegate.state.glob("damaged-*")):
+        disk.free(32768)
+        with suppress(StoreError):
+            open_sound(path).close()
+    disk.empty()
+    with closing(open_sound(path)) as journal:
+        assert journal.discovered() == "{}" and journal.run("SELECT * FROM projects") == []
 
 
 def test_a_first_start_on_a_full_disk_fails_in_one_line(wakegate, steady, disk):

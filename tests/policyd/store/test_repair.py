@@ -1,17 +1,21 @@
 """What a repair keeps. tests/faults has the real daemons."""
 
 import random
+import resource
 import shutil
-from contextlib import closing
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 
 from policyd.metering.accounts import Kind, Level
 from policyd.metering.book import Book
 from policyd.metering.hours import HOUR, Clock, Moment
+from policyd.store import CopyEntry, StoreError
 from policyd.store.damage import damage_to
 from policyd.store.projects import Activity, ProjectStore, Record
 from policyd.store.repair import LOST, reports
+from policyd.store.schema import MIGRATIONS
 from policyd.store.snapshot import take_snapshot
 from policyd.store.usage import Selection, UsageStore
 from policyd.store.warden import open_sound
@@ -68,6 +72,58 @@ def test_one_bad_record_brings_no_deleted_one_back(path):
     with closing(open_sound(path)) as journal:
         assert ProjectStore(journal).records() == {"spoilt": Record(1), "changed": Record(2)}
         assert "may be lost: projects and previews." in reports(journal.files)[0]
+
+
+def test_whichever_descriptor_a_repair_lacks_nothing_is_lost(path):
+    with closing(open_sound(path)) as journal:
+        ProjectStore(journal).save("sound", Record(revision=1))
+        journal.run("INSERT INTO projects VALUES ('spoilt', '[]')")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        for limit in range(soft):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
+            with suppress(StoreError):
+                open_sound(path).close()
+                break
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    with closing(open_sound(path)) as journal:
+        assert ProjectStore(journal).records() == {"sound": Record(1)}
+        assert len(reports(journal.files)) == 1
+
+
+def test_an_earlier_versions_journal_that_is_put_back_is_kept_and_then_guarded(path):
+    with closing(open_sound(path)) as journal:
+        journal.set_stopped("newer", True)
+        snapshot(journal)
+    path.unlink()
+    with closing(sqlite3.connect(path)) as database:
+        rest = "INSERT INTO stopped VALUES ('older'); PRAGMA user_version = 1"
+        database.executescript(MIGRATIONS[0] + rest)
+    with closing(open_sound(path)) as journal:
+        assert not reports(journal.files)
+        journal.set_stopped("since", True)
+        without_its_log = path.read_bytes()
+    path.write_bytes(without_its_log)
+    with closing(open_sound(path)) as journal:
+        assert sorted(journal.run("SELECT * FROM stopped")) == [("older",), ("since",)]
+
+
+def test_a_journal_that_was_emptied_and_then_opened_is_still_rebuilt(path):
+    with closing(open_sound(path)) as journal:
+        journal.set_stopped("app", True)
+    path.write_bytes(b"")
+    journal.open()  # As `wakegate run` does at its end.
+    journal.close()
+    with closing(open_sound(path)) as journal:
+        assert journal.is_stopped("app")
+
+
+def test_a_bad_record_of_a_copy_does_not_get_into_the_journal(path):
+    with closing(open_sound(path)) as journal:
+        journal.save_copy_apart(CopyEntry("c1", "app", 0, "r1", "command", 30, "starting", {}))
+    with closing(open_sound(path)) as journal:
+        assert journal.copies() == [] and damage_to(journal.files) is None
 
 
 def test_with_no_witness_every_token_is_revoked_and_the_report_says_so(path):
