@@ -29,8 +29,10 @@ class Ports:
         for _ in self._choices:
             self._turn = (self._turn + 1) % len(self._choices)
             port = self._choices[self._turn]
-            if port not in held and _is_free(port) and self._claim(copy, port):
+            # The claim first: a trial would make another policyd's copy fail to bind just then.
+            if port not in held and self._claim(copy, port) and _is_free(port):
                 return self.hold(copy, port)
+        self._give_up_claim(copy)
         raise StartFailed(f"found no free port from {self._choices[0]} to {self._choices[-1]}")
 
     def hold(self, copy: str, port: int) -> int:
