@@ -34,6 +34,7 @@ def judge(soak: Soak, plan: Plan, title: str) -> Iterator[Result]:
             result.rows += (rows := list(_growth_rows(soak, panel, gauge, plan)))
             broken += [f"{row.measure} grew by {row.result}" for row in rows if row.met is False]
     result.samples = {"broken": broken, "kills": [kill[:5] for kill in soak.kills]}
+    result.samples["warnings"] = re.findall(r".* (?:warning|error): .*", soak.log)
     yield result
     if broken:
         raise Failure("\n".join([f"{len(broken)} promises were broken:", *broken[:MOST_TOLD]]))
