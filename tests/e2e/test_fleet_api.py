@@ -52,7 +52,8 @@ def test_a_host_joins_by_itself_reports_outlasts_a_kill_and_is_forgotten(wakegat
     (host,) = shown.json()["hosts"]
     assert (host["name"], host["state"], host["bought"]) == ("rack-1", "ready", False)
     assert shown.json()["free"] == 3
-    stored = b"".join(file.read_bytes() for file in wakegate.state.iterdir() if file.is_file())
+    lasting = [path for path in wakegate.state.iterdir() if ".draft" not in path.name]
+    stored = b"".join(path.read_bytes() for path in lasting if path.is_file())
     assert host["id"].encode() in stored
     for secret in (token, CREDENTIAL):
         assert secret not in shown.text + wakegate.log() and secret.encode() not in stored

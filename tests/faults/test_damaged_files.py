@@ -18,7 +18,7 @@ def test_routes_with_one_wrong_letter_are_not_served_and_are_saved_anew(wakegate
     logged(wakegate, "routes.json, so the ports stay shut until policyd is up")
     assert not accepts(app.port)
     wakegate.start("policyd")
-    until(lambda: routes.read_bytes() != spoilt)
+    until(lambda: routes.read_bytes() != spoilt and accepts(app.port))
     assert app.request().json()["pid"] == pid
 
 

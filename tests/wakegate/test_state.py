@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.waiting import until
 from wakegate.failures import BadInput
 from wakegate.state import StateFolder
 
@@ -41,7 +42,9 @@ def test_the_state_is_private_and_the_copies_keep_the_callers_umask(wakegate):
     wakegate.write()
     wakegate.start("run", umask=0o002)
     app.request().json()
-    paths = [wakegate.state, *wakegate.state.iterdir()]  # A private folder hides all that is in it.
+    until((wakegate.state / "journal.snapshot").exists)
+    # A private folder hides all that is in it, and a draft may be gone at any moment.
+    paths = [wakegate.state, *(p for p in wakegate.state.iterdir() if ".draft" not in p.name)]
     assert {"api.sock", "control.sock", "journal.db", "logs", "gateway"} <= {
         path.name for path in paths
     }
