@@ -52,7 +52,7 @@ class PreviewSite(Site):
 
     async def start_policyd(self):
         file = self.folder / "wakegate.toml"
-        file.write_text(tomli_w.dumps(self.tables))
+        file.write_text(tomli_w.dumps({"services": {}} | self.tables))
 
         async def live(task_status):
             async with trio.open_nursery() as nursery:
