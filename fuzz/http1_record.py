@@ -63,7 +63,10 @@ def next_message(
         assert (theirs.start[0], theirs.body, their_rest) == (reading.start[0], reading.body, rest)
         assert set(reading.fields + reading.trailers) <= set(theirs.fields + theirs.trailers)
     # It cannot be told of a HEAD, and takes all after an upgrade's head for the new protocol.
-    if not to_head and b"upgrade" not in data.lower() and (other := by_httptools(data, is_request)):
+    # It also reads a body after a 1xx that it does not know, where RFC 9112 allows none.
+    unknown = not is_request and 103 < reading.start[0] < 200
+    differs = to_head or b"upgrade" in data.lower() or unknown
+    if not differs and (other := by_httptools(data, is_request)):
         assert (other.start[0], other.body) == (reading.start[0], reading.body)
     return reading, rest
 
