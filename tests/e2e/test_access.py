@@ -24,7 +24,7 @@ def test_an_address_rule_admits_denies_and_tells_of_an_unlisted_proxy(wakegate):
 def test_a_client_certificate_admits_until_its_authority_is_replaced(wakegate):
     https = Https(wakegate)
     STAFF.cert_pem.write_to_path(ca := wakegate.folder / "clients.pem")
-    app = wakegate.add(tls=https.files("app"), access={"allow": ["cert:alice"], "ca": ca.name})
+    app = wakegate.add(tls=https.files("app"), access={"allow": ["cert:laptop"], "ca": ca.name})
     public = wakegate.add("public", tls=https.files("public"))
     wakegate.run()
 
@@ -33,14 +33,14 @@ def test_a_client_certificate_admits_until_its_authority_is_replaced(wakegate):
         return https.status(https.url(at), "--cert", files["cert"], "--key", files["key"], *options)
 
     for version in ("--http1.1", "--http2"):
-        assert https.status(https.url(app), version) == status("bob", STAFF, version) == 403
-        assert status("alice", STRANGERS, version) == 0
-        assert status("alice", STAFF, version, "-H", "Host: app.test", at=public) == 421
+        assert https.status(https.url(app), version) == status("printer", STAFF, version) == 403
+        assert status("laptop", STRANGERS, version) == 0
+        assert status("laptop", STAFF, version, "-H", "Host: app.test", at=public) == 421
     assert not app.events("start")
-    assert status("alice", STAFF, "--http1.1") == status("alice", STAFF, "--http2") == 200
+    assert status("laptop", STAFF, "--http1.1") == status("laptop", STAFF, "--http2") == 200
     STRANGERS.cert_pem.write_to_path(ca)
     wakegate.reload()
-    assert (status("alice", STAFF), status("alice", STRANGERS)) == (0, 200)
+    assert (status("laptop", STAFF), status("laptop", STRANGERS)) == (0, 200)
 
 
 def test_a_request_that_loses_its_right_during_the_wake_is_not_forwarded(wakegate):

@@ -97,7 +97,7 @@ def test_a_bad_body_names_its_field_and_neither_it_nor_a_dry_run_changes_anythin
 def test_json_is_taken_as_clients_send_it(wakegate):
     wakegate.add()
     run_policyd(wakegate)
-    body = json.dumps({"name": "Zoë", "role": "operator"}, ensure_ascii=False).encode()
+    body = json.dumps({"name": "Café", "role": "operator"}, ensure_ascii=False).encode()
     for content, headers in [
         (body, {}),
         (body, {"Content-Type": "application/x-www-form-urlencoded"}),
@@ -105,7 +105,7 @@ def test_json_is_taken_as_clients_send_it(wakegate):
         (iter([body[:5], body[5:]]), {}),
     ]:
         made = ok(wakegate.api.post("tokens", content=content, headers=headers), 201)
-        assert made["token"]["name"] == "Zoë"
+        assert made["token"]["name"] == "Café"
 
 
 def test_a_project_is_made_replaced_and_retired_with_no_file_across_restarts(wakegate):

@@ -6,13 +6,13 @@ def test_the_route_and_the_variables_are_those_that_the_writer_saw(wakegate):
     app = wakegate.add(**keys)
     wakegate.write()
     wakegate.file.write_text(wakegate.file.read_text("utf-8"), "utf-8-sig", newline="\r\n")
-    joined = '\ufeffNAME = Zo\u00eb \r\n\ufeffSAID="a b"'
+    joined = '\ufeffNAME = Caf\u00e9 \r\n\ufeffSAID="a b"'
     (wakegate.folder / "app.env").write_bytes(joined.encode())
     wakegate.start("run")
     host = {"Host": "xn--bcher-kva.test"}
     assert app.request("/caf%C3%A9/menu", headers=host).status == 200
     (start,) = app.events("start")
-    assert (start["env"]["NAME"], start["env"]["SAID"]) == ("Zo\u00eb", "a b")
+    assert (start["env"]["NAME"], start["env"]["SAID"]) == ("Caf\u00e9", "a b")
 
     wakegate.file.write_text("")
     assert "is empty" in wakegate.cli("reload", code=2).stderr

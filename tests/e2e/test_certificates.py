@@ -117,8 +117,8 @@ def test_a_changed_access_ca_takes_effect_and_a_bad_one_admits_nobody(
     issue()
     clients, file = trustme.CA(), wakegate.folder / "clients.pem"
     clients.cert_pem.write_to_path(file)
-    clients.issue_cert("alice").configure_cert(trust)
-    app = wakegate.add(tls=FILES, access={"allow": ["cert:alice"], "ca": file.name})
+    clients.issue_cert("laptop").configure_cert(trust)
+    app = wakegate.add(tls=FILES, access={"allow": ["cert:laptop"], "ca": file.name})
     wakegate.run()
     assert status() == 200
     file.write_text("oops")

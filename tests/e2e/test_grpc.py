@@ -133,17 +133,17 @@ def test_a_grpc_app_under_another_protocol_gets_the_mend(wakegate, protocol):
 
 def test_an_open_channel_outlasts_a_change_of_the_authorities(wakegate):
     authority, folder = trustme.CA(), wakegate.folder
-    ours, alice = authority.issue_cert("127.0.0.1"), authority.issue_cert("alice")
+    ours, laptop = authority.issue_cert("127.0.0.1"), authority.issue_cert("laptop")
     ours.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     authority.cert_pem.write_to_path(folder / "ca.pem")
     rules = {
         "tls": {"cert": "server.pem", "key": "server.pem"},
-        "access": {"allow": ["cert:alice"], "ca": "ca.pem"},
+        "access": {"allow": ["cert:laptop"], "ca": "ca.pem"},
     }
     service = wakegate.add(protocol="grpc", command=SHAPES, own_port=True, **rules)
     wakegate.touch("go")
     wakegate.run()
-    pems = authority.cert_pem, alice.private_key_pem, alice.cert_chain_pems[0]
+    pems = authority.cert_pem, laptop.private_key_pem, laptop.cert_chain_pems[0]
     credentials = grpc.ssl_channel_credentials(*(pem.bytes() for pem in pems))
     options = [("grpc.enable_http_proxy", 0)]
 

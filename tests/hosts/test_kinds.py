@@ -47,13 +47,13 @@ def test_a_host_has_its_own_firewall_and_cannot_change_the_checkout(host):
 
 @pytest.mark.on_host("systemd")
 def test_the_system_and_a_user_each_have_a_manager_on_a_bus(host):
-    login = host.add_user("ada")
+    login = host.add_user("dev")
     question = "get-property org.freedesktop.systemd1 /org/freedesktop/systemd1"
     question += " org.freedesktop.systemd1.Manager ControlGroup"
     assert host.run("busctl", "--system", *question.split()) == 's ""'
-    assert "user-manager@" in host.run("busctl", "--user", *question.split(), user="ada", env=login)
+    assert "user-manager@" in host.run("busctl", "--user", *question.split(), user="dev", env=login)
     unit = "systemd-run", "--user", "--quiet", "--pipe", sys.executable, "-c", "print(6 * 7)"
-    assert host.run(*unit, user="ada", env=login, stdin=subprocess.PIPE) == "42"
+    assert host.run(*unit, user="dev", env=login, stdin=subprocess.PIPE) == "42"
 
 
 @on("docker", "podman")

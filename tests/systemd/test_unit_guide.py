@@ -14,10 +14,10 @@ def test_each_command_prints_what_its_comment_says(fresh_host):
     host = fresh_host
     host.write("/opt/wakegate/bin/wakegate", f'#!/bin/sh\nexec {PYTHON} -m wakegate "$@"\n')
     host.path("/opt/wakegate/bin/wakegate").chmod(0o755)
-    login = host.add_user("ada") | {"PATH": "/opt/wakegate/bin:/usr/bin"}
+    login = host.add_user("dev") | {"PATH": "/opt/wakegate/bin:/usr/bin"}
     script = "".join(re.findall(r"(?s)```sh\n(.*?)```", GUIDE))
 
-    output = host.run("sh", "-ec", script, user="ada", env=login)
+    output = host.run("sh", "-ec", script, user="dev", env=login)
 
     promised = re.findall(r"(?m)# (\S+)$", script)
     assert len(promised) == 5

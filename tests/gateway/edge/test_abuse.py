@@ -28,7 +28,7 @@ def test_the_gateway_lets_go_of_them_all_and_serves_on(front, seed):
     chance = random.Random(seed)
     front.route(
         route(),
-        route("private", access=Access((), ("alice",), pem(STAFF))),
+        route("private", access=Access((), ("laptop",), pem(STAFF))),
         route("ended", protocol="tcp"),
         route("through", protocol="tcp", tls=False),
         proxy_protocol=(front.https,),
@@ -39,7 +39,7 @@ def test_the_gateway_lets_go_of_them_all_and_serves_on(front, seed):
         front.policyd.pool(front.rig.copy(backlog=1024), service=service)
     contexts = [
         client_context(certificate, [alpn], version)
-        for certificate in (None, STAFF.issue_cert("alice"))
+        for certificate in (None, STAFF.issue_cert("laptop"))
         for alpn in ("h2", "http/1.1")
         for version in (TLS_1_2, TLS_1_3)
     ]

@@ -13,10 +13,10 @@ from tests.gateway.edge.front import route
 from tests.gateway.edge.visitors import Http2
 from tests.gateway.peers import reply, request
 
-NAMES = ("alice", "alice@example.com", "Alice Example")
+NAMES = ("laptop", "laptop@example.com", "Staff Laptop")
 STAFF_ONLY = Access((), NAMES, pem(STAFF))
-ALICE = STAFF.issue_cert("alice")
-IMPOSTOR = STRANGERS.issue_cert("alice")
+LAPTOP = STAFF.issue_cert("laptop")
+IMPOSTOR = STRANGERS.issue_cert("laptop")
 ONCE = reply("200 OK", "Connection: close", "Content-Length: 0")
 
 both_versions = pytest.mark.parametrize("version", [TLS_1_2, TLS_1_3], ids=["1.2", "1.3"])
@@ -48,7 +48,7 @@ def serve(copy):
 @both_versions
 def test_a_listed_name_is_admitted(front, way, version):
     copy = front.asleep(protocol=protocol(way), access=STAFF_ONLY)
-    status = ask(front, way, ALICE, version)
+    status = ask(front, way, LAPTOP, version)
     front.policyd.expect(held=1)
     front.policyd.pool(copy)
     serve(copy)
@@ -57,7 +57,7 @@ def test_a_listed_name_is_admitted(front, way, version):
 
 @every_way
 @both_versions
-@pytest.mark.parametrize("name", ["bob", "alice.test", None])
+@pytest.mark.parametrize("name", ["printer", "laptop.test", None])
 def test_another_name_or_no_certificate_is_denied_and_wakes_nothing(front, way, version, name):
     front.asleep(protocol=protocol(way), access=STAFF_ONLY)
     status = ask(front, way, name and STAFF.issue_cert(name), version)
@@ -75,7 +75,7 @@ def test_a_listed_name_from_another_authority_fails_the_handshake(front, way, ve
 
 def test_an_expired_certificate_fails_the_handshake(front):
     front.asleep(access=STAFF_ONLY)
-    expired = STAFF.issue_cert("alice", not_after=datetime.now(UTC) - timedelta(days=1))
+    expired = STAFF.issue_cert("laptop", not_after=datetime.now(UTC) - timedelta(days=1))
     with pytest.raises(ssl.SSLError, match="ALERT_CERTIFICATE_EXPIRED"):
         ask(front, "http/1.1", expired)()
 
@@ -83,9 +83,9 @@ def test_an_expired_certificate_fails_the_handshake(front):
 @pytest.mark.parametrize(
     "certificate",
     [
-        STAFF.issue_cert("other.test", "alice@example.com"),
-        STAFF.issue_cert("other.test", common_name="Alice Example"),
-        STAFF.create_child_ca().issue_cert("alice"),
+        STAFF.issue_cert("other.test", "laptop@example.com"),
+        STAFF.issue_cert("other.test", common_name="Staff Laptop"),
+        STAFF.create_child_ca().issue_cert("laptop"),
     ],
     ids=["an email address", "the common name", "under an intermediate"],
 )
@@ -100,15 +100,15 @@ def test_an_intermediate_may_be_the_authority_and_then_its_siblings_are_not(fron
     ours, sibling = STAFF.create_child_ca(), STAFF.create_child_ca()
     front.asleep(access=Access((), NAMES, pem(ours)))
     with pytest.raises(ssl.SSLError, match="ALERT_UNKNOWN_CA"):
-        ask(front, "http/1.1", sibling.issue_cert("alice"))()
-    ask(front, "http/1.1", ours.issue_cert("alice"))
+        ask(front, "http/1.1", sibling.issue_cert("laptop"))()
+    ask(front, "http/1.1", ours.issue_cert("laptop"))
     front.policyd.expect(held=1)
 
 
 def test_either_an_address_or_a_certificate_is_enough(front):
     front.asleep(access=Access(("127.0.0.2/32",), NAMES, pem(STAFF)))
     front.secure(request(), source="127.0.0.2")
-    front.secure(request("GET /", "X-Forwarded-For: a"), context=client_context(ALICE))
+    front.secure(request("GET /", "X-Forwarded-For: a"), context=client_context(LAPTOP))
     front.policyd.expect(held=2)
 
 
@@ -124,13 +124,15 @@ def test_a_private_path_asks_for_a_certificate_and_the_rest_of_its_host_needs_no
     assert client.message().is_refusal(Cause.DENIED)
     client.send(request())
     front.policyd.expect("public", held=1)
-    front.secure(request("GET /admin"), context=client_context(ALICE))
+    front.secure(request("GET /admin"), context=client_context(LAPTOP))
     front.policyd.expect(held=1)
 
 
 def test_services_with_one_authority_keep_their_own_names(front):
-    front.route(route(access=Access((), ("bob",), pem(STAFF))), route("other", access=STAFF_ONLY))
-    client = front.secure(request(), name="other.test", context=client_context(ALICE))
+    front.route(
+        route(access=Access((), ("printer",), pem(STAFF))), route("other", access=STAFF_ONLY)
+    )
+    client = front.secure(request(), name="other.test", context=client_context(LAPTOP))
     assert client.message().is_refusal(Cause.DENIED)
 
 
@@ -141,7 +143,7 @@ def session_of(front, context, **options):
 
 
 @both_versions
-@pytest.mark.parametrize(("name", "status"), [("alice", 200), ("bob", 403), (None, 403)])
+@pytest.mark.parametrize(("name", "status"), [("laptop", 200), ("printer", 403), (None, 403)])
 def test_a_resumed_session_has_the_names_that_it_began_with(front, version, name, status):
     copy = front.awake(access=STAFF_ONLY)
     context = client_context(name and STAFF.issue_cert(name), version=version)
@@ -165,7 +167,7 @@ def test_a_session_is_not_resumed_under_another_authority_even_with_the_same_key
 def test_resuming_does_not_outlast_the_certificate(front):
     front.asleep(access=STAFF_ONLY)
     end = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=3)
-    context = client_context(STAFF.issue_cert("alice", not_after=end))
+    context = client_context(STAFF.issue_cert("laptop", not_after=end))
     session = session_of(front, context)
     time.sleep(max(end.timestamp() - time.time(), 0))
     client = front.secure(request(), context=context, session=session)
@@ -175,12 +177,12 @@ def test_resuming_does_not_outlast_the_certificate(front):
 @every_way
 @pytest.mark.parametrize(
     ("access", "status"),
-    [(Access((), NAMES, pem(STRANGERS)), 421), (Access((), ("bob",), pem(STAFF)), 403)],
+    [(Access((), NAMES, pem(STRANGERS)), 421), (Access((), ("printer",), pem(STAFF)), 403)],
     ids=["authority", "names"],
 )
 def test_a_change_during_the_wake_binds_those_that_are_held(front, way, access, status):
     copy = front.asleep(protocol=protocol(way), access=STAFF_ONLY)
-    outcome = ask(front, way, ALICE)
+    outcome = ask(front, way, LAPTOP)
     front.policyd.expect(held=1)
     front.change(access=access)
     front.policyd.pool(copy)
@@ -189,7 +191,7 @@ def test_a_change_during_the_wake_binds_those_that_are_held(front, way, access, 
 
 def test_a_new_authority_binds_open_connections_and_admits_its_own(front):
     copy = front.awake(access=STAFF_ONLY)
-    client = front.secure(request(), context=client_context(ALICE))
+    client = front.secure(request(), context=client_context(LAPTOP))
     serve(copy)
     assert client.message().status == 200
     front.change(access=Access((), NAMES, pem(STRANGERS)))

@@ -134,22 +134,22 @@ def test_a_tcp_port_with_tls_says_nothing_to_plain_text(front):
 
 
 STRICTER = {
-    "a client certificate": {"access": Access(("0.0.0.0/0",), ("alice",), pem(STAFF))},
+    "a client certificate": {"access": Access(("0.0.0.0/0",), ("laptop",), pem(STAFF))},
     "TCP": {"protocol": "tcp"},
     "passed through": {"protocol": "tcp", "tls": False},
 }
 
 
 @pytest.mark.parametrize("rule", STRICTER)
-@pytest.mark.parametrize("asked", [None, Access((), ("alice",), pem(STRANGERS))], ids=["", "ca"])
+@pytest.mark.parametrize("asked", [None, Access((), ("laptop",), pem(STRANGERS))], ids=["", "ca"])
 def test_a_host_with_stricter_rules_than_the_connection_met_gets_421(front, rule, asked):
     front.route(route(**STRICTER[rule]), route("other", access=asked))
-    alice = STRANGERS.issue_cert("alice")
+    laptop = STRANGERS.issue_cert("laptop")
     for data in (request(), request("GET https://app.test/", host="other.test")):
-        client = front.secure(data, name="other.test", context=client_context(alice))
+        client = front.secure(data, name="other.test", context=client_context(laptop))
         assert client.message().is_refusal(Cause.MISDIRECTED)
         assert client.rest() == (b"", "closed")
-    client = Http2(front.secure(name="other.test", context=client_context(alice, ["h2"])))
+    client = Http2(front.secure(name="other.test", context=client_context(laptop, ["h2"])))
     assert client.status(client.ask()) == 421
     assert front.woke_nothing()
 

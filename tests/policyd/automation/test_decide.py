@@ -71,7 +71,7 @@ async def test_an_operation_under_way_blocks_and_an_owners_change_has_its_cooldo
         scene.machine.start_seconds, projects = 100, scene.site.projects
         revision = projects.by_name["app"].record.revision
         request = ScalingRequest(idempotency_key="k", expected_revision=revision, copies=2)
-        operation = await projects.ask("app", request, "ada")
+        operation = await projects.ask("app", request, "owner")
         await sleep(60)
         assert scene.blocked == f"operation {operation.id} is running (set copies to 2)"
         await sleep(300)

@@ -79,7 +79,7 @@ async def test_slow_probes_delay_no_wake_and_no_operation(scene_with, autojump_c
             assert (await scene.site.request()).whole
             revision = projects.by_name["app"].record.revision
             request = ScalingRequest(idempotency_key="k", expected_revision=revision, copies=2)
-            await projects.finished("app", (await projects.ask("app", request, "ada")).id)
+            await projects.finished("app", (await projects.ask("app", request, "owner")).id)
         assert len(running) == 4
 
 

@@ -33,7 +33,7 @@ def test_each_kind_holds_for_its_time_and_is_then_cleared_away(sessions, clock, 
 
 
 def test_a_code_hands_on_its_token_and_is_used_up(sessions, tokens):
-    token, secret = tokens.make("ann", Role.MEMBER, "app", None)
+    token, secret = tokens.make("member", Role.MEMBER, "app", None)
     _, code = sessions.issue(Kind.CODE, secret, None)
     _, session = sessions.issue(Kind.SESSION, code, None)
     assert (sessions.with_secret(code), sessions.with_secret(session).token) == (None, token)
@@ -48,12 +48,12 @@ def test_a_secret_that_has_just_lapsed_begins_nothing(sessions, clock):
 
 
 def test_a_session_expires_no_later_than_its_token(sessions, tokens):
-    _, secret = tokens.make("ann", Role.MEMBER, "app", expires_at=1060)
+    _, secret = tokens.make("member", Role.MEMBER, "app", expires_at=1060)
     assert sessions.issue(Kind.SESSION, secret, None)[0].expires_at == 1060
 
 
 def test_the_oldest_makes_room_but_only_for_its_own_kind_and_token(sessions, tokens):
-    _, secret = tokens.make("ann", Role.MEMBER, "app", None)
+    _, secret = tokens.make("member", Role.MEMBER, "app", None)
     spared = [sessions.issue(Kind.SESSION, "", None), sessions.issue(Kind.CODE, secret, None)]
     oldest, *rest = (sessions.issue(Kind.SESSION, secret, None) for _ in range(MAX_OF_A_KIND + 1))
     assert sessions.with_secret(oldest[1]) is None
@@ -63,7 +63,7 @@ def test_the_oldest_makes_room_but_only_for_its_own_kind_and_token(sessions, tok
 def test_those_of_revoked_tokens_do_not_pile_up(sessions, tokens, journal):
     _, operators = sessions.issue(Kind.SESSION, "", None)
     for _ in range(3):
-        token, secret = tokens.make("ann", Role.MEMBER, "app", None)
+        token, secret = tokens.make("member", Role.MEMBER, "app", None)
         sessions.issue(Kind.SESSION, secret, None)
         tokens.revoke(token)
     sessions.issue(Kind.CODE, "", None)

@@ -127,7 +127,7 @@ async def test_what_a_node_is_like_is_known_until_the_provider_or_its_table_chan
 @pytest.mark.parametrize("scheme", ["https://", ""])
 async def test_a_mirrors_login_goes_to_the_hosts_alone(open_rig, autojump_clock, caplog, scheme):
     with caplog.at_level(logging.INFO):
-        rig = open_rig(floor=1, registry=(registry := f"{scheme}bob:a@/hunter2@mirror.test"))
+        rig = open_rig(floor=1, registry=(registry := f"{scheme}login:a@/hunter2@mirror.test"))
     await sleep(1)
     assert rig.shop.bought[0].environment["WAKEGATE_REGISTRY"] == registry
     for text in (caplog.text, fleet_view(rig.fleet).model_dump_json()):

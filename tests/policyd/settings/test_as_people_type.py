@@ -23,7 +23,7 @@ def test_what_is_compared_loses_a_stray_space_and_what_the_app_gets_keeps_it(rea
         paths = "~/api~"
         volumes = ["~data~:/data~", "/srv~:/srv~:ro"]
         tls = { cert = "c", key = "k" }
-        access = { allow = ["~cert:~alice~", "~10.0.0.0/8~"], ca = "ca" }
+        access = { allow = ["~cert:~laptop~", "~10.0.0.0/8~"], ca = "ca" }
         ready.grpc = "~health~"
         idle.idle_seconds = "~2m~"
         idle.busy.http = "~/busy~"
@@ -34,7 +34,7 @@ def test_what_is_compared_loses_a_stray_space_and_what_the_app_gets_keeps_it(rea
     assert settings.gateway.access_log == "/var/log/access"
     assert (app.image, app.routes) == ("app:1", ["app.example/api"])
     assert app.volumes == ("data:/data", "/srv:/srv:ro")
-    assert app.access.allow == ("cert:alice", "10.0.0.0/8")
+    assert app.access.allow == ("cert:laptop", "10.0.0.0/8")
     assert (app.ready.grpc, app.idle.idle_seconds, app.idle.busy.http) == ("health", 120, "/busy")
     assert (app.idle.ignore[0].path, app.idle.ignore[0].user_agent) == ("/robots.txt", "Kuma*")
     assert (app.command[1], app.env["NAME"]) == (f"{stray}word{stray}", f"{stray}value{stray}")

@@ -61,16 +61,16 @@ def test_a_preview_inherits_what_it_is_reached_probed_and_bounded_by(template):
         user = "app"
         plan = "pro"
         tls = { cert = "a.pem", key = "a.key" }
-        access = { allow = ["cert:ada"], ca = "ca.pem" }
+        access = { allow = ["cert:laptop"], ca = "ca.pem" }
         idle = { ignore.path = "/robots.txt", wake_seconds = 9 }
     """
     made = template(keys, before='gateway.https = ":8443"')
     assert (made.port, made.ready.http, made.memory_mb, made.plan) == (80, "/up", 64, "pro")
-    assert (made.tls.cert.name, made.access.names, made.user) == ("a.pem", ("ada",), "app")
+    assert (made.tls.cert.name, made.access.names, made.user) == ("a.pem", ("laptop",), "app")
     assert (made.idle.ignore[0].path, made.idle.wake_seconds) == ("/robots.txt", 9)
-    own = 'previews.ready.tcp = true\npreviews.memory_mb = 8\npreviews.access.allow = "cert:bo"'
+    own = 'previews.ready.tcp = true\npreviews.memory_mb = 8\npreviews.access.allow = "cert:ci"'
     made = template(keys + own, before='gateway.https = ":8443"')
-    assert (made.ready.http, made.memory_mb, made.access.names) == (None, 8, ("bo",))
+    assert (made.ready.http, made.memory_mb, made.access.names) == (None, 8, ("ci",))
     assert made.client_ca.name == "ca.pem"
 
 

@@ -41,7 +41,7 @@ def test_whatever_page_is_spoilt_the_rest_is_kept_and_nothing_comes_back(path, t
         projects = ProjectStore(journal)
         for number in range(100):
             projects.save(f"p{number}", Record(revision=number, failure="x" * 100))
-            projects.note("p0", Activity(number, "ada", "x" * 100))
+            projects.note("p0", Activity(number, "owner", "x" * 100))
         kept, revoked = (tokens(journal).make("t", Role.OPERATOR, None, None)[0] for _ in range(2))
         snapshot(journal)
         tokens(journal).revoke(revoked)

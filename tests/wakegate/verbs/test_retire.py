@@ -5,7 +5,7 @@ def test_an_owner_sees_it_to_the_end_though_the_token_goes_with_it(wakegate):
     app = wakegate.add(app={"exit_when": "leave"}, stop_seconds=60)
     wakegate.run()
     app.request().json()
-    made = wakegate.api.post("tokens", json={"name": "ann", "role": "owner", "project": "app"})
+    made = wakegate.api.post("tokens", json={"name": "owner", "role": "owner", "project": "app"})
     env = wakegate.env | {"WAKEGATE_TOKEN": made.json()["secret"]}
     with Terminal(wakegate, "retire", "app", env=env) as terminal:
         terminal.until("retiring app")

@@ -7,7 +7,7 @@ def test_a_token_is_presented_on_the_socket_until_it_is_revoked(wakegate):
     wakegate.add()
     wakegate.add("other")
     wakegate.run()
-    words = ["token", "create", "Ann's CI", "--role=member"]
+    words = ["token", "create", "Team's CI", "--role=member"]
     assert wakegate.cli(*words, code=2).stderr.startswith("wakegate: --project: ")
     (secret,) = wakegate.cli(*words, "--project=app", "--expires-in=3600").stdout.splitlines()
     env = wakegate.env | {"WAKEGATE_TOKEN": secret + "\r\n"}
@@ -16,7 +16,7 @@ def test_a_token_is_presented_on_the_socket_until_it_is_revoked(wakegate):
     wakegate.cli("stop", "app", env=env, code=1)
 
     _, row = wakegate.cli("token", "list").stdout.splitlines()
-    assert "Ann's CI  member  app" in row and secret not in row and "never" not in row
+    assert "Team's CI  member  app" in row and secret not in row and "never" not in row
     assert secret not in wakegate.cli("token", "revoke", secret, code=2).stderr
     wakegate.cli("token", "revoke", row.split()[0])
     said = wakegate.cli("status", env=env, code=1).stderr

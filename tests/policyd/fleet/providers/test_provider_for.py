@@ -58,12 +58,12 @@ def test_yellowdog_needs_no_url_or_worker_tag():
     ("name", "key", "value", "reason"),
     [
         ("yellowdog", "url", "http://example.com/api", "https, or http to loopback"),
-        ("yellowdog", "url", "https://ada:hunter2@example.com", "no user or query"),
+        ("yellowdog", "url", "https://login:hunter2@example.com", "no user or query"),
         ("yellowdog", "url", "example.com", "no user or query"),
         ("yellowdog", "url", "https://example.com:99999", "a port up to 65535"),
         ("yellowdog", "secret", "hunter2\n", "no space or line break"),
         ("yellowdog", "namespace", "../other", "starting with a letter"),
-        ("yellowdog", "proxy", "socks5://ada:hunter2@example.com", "a URL such as"),
+        ("yellowdog", "proxy", "socks5://login:hunter2@example.com", "a URL such as"),
         ("ec2", "region", "eu-west-2a", "a region such as"),
         ("ec2", "instance_types", ["m7i.large, m6i.large"], "a type such as"),
         ("ec2", "subnets", "private", "an id such as"),
@@ -77,7 +77,7 @@ def test_a_wrong_value_is_refused_with_what_is_allowed(name, key, value, reason)
 
 
 def test_the_settings_show_no_secret():
-    table = {"key": KEY, "secret": SECRET, "proxy": f"http://ada:{SECRET}@127.0.0.1:3128"}
+    table = {"key": KEY, "secret": SECRET, "proxy": f"http://login:{SECRET}@127.0.0.1:3128"}
     settings = FleetSettings.model_validate({"yellowdog": table, "ec2": table})
     assert SECRET not in f"{settings!r} {settings.as_table()}"
 

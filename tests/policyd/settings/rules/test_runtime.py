@@ -121,7 +121,7 @@ def test_a_swarm_service_has_one_owner(problems):
 
 
 def test_user_names_whose_manager_has_the_unit(service):
-    assert service('unit_manager = "user"\nuser = "ada"', UNIT).user == "ada"
+    assert service('unit_manager = "user"\nuser = "dev"', UNIT).user == "dev"
 
 
 def test_a_containers_commands_and_user_are_not_looked_up_here(read):
@@ -166,7 +166,7 @@ def test_two_services_cannot_share_a_unit_or_container(refusal, runtime):
 def test_units_of_one_name_under_two_managers_are_two(read):
     text = """
         services.a = { unit = "x.service", port = 81, unit_manager = "system" }
-        services.b = { unit = "x.service", port = 82, unit_manager = "user", user = "ada" }
-        services.c = { unit = "x.service", port = 83, unit_manager = "user", user = "bob" }
+        services.b = { unit = "x.service", port = 82, unit_manager = "user", user = "dev" }
+        services.c = { unit = "x.service", port = 83, unit_manager = "user", user = "ops" }
     """
     assert len(read(text).services) == 3
