@@ -165,7 +165,7 @@ class CommandInstance(Instance):
             if leaders and not tree.main:
                 self._note(min(leaders, key=lambda process: (process.started, process.pid)))
         if identity.port:
-            self._ports.hold(identity.copy, identity.port)
+            self._ports.take_back(identity.copy, identity.port)
         try:
             self._writer = self._output.open(identity.name)
         except OSError as error:  # No reason to lose a running copy.

@@ -39,6 +39,10 @@ class Ports:
         self._held[copy] = port
         return port
 
+    def take_back(self, copy: str, port: int) -> None:
+        """For a copy that was found running. Its claim ended with the policyd that started it."""
+        self._claim(copy, self.hold(copy, port))
+
     def release(self, copy: str) -> None:
         self._held.pop(copy, None)
         self._give_up_claim(copy)

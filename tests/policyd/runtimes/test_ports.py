@@ -1,3 +1,6 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from policyd.runtimes.interface import StartFailed
@@ -46,6 +49,41 @@ def test_two_installations_never_give_out_the_same_port():
     with pytest.raises(StartFailed, match="no free port"):
         theirs.take("copy")
     ours.release("slow to listen")
+    assert theirs.take("copy") == port
+    theirs.release("copy")
+
+
+def test_an_installation_that_looks_for_a_port_never_keeps_anothers_copy_from_listening():
+    port = free_port()
+    ours, theirs = Ports(range(port, port + 1)), Ports(range(port, port + 1))
+    ours.take("about to listen")
+
+    def look():
+        for _ in range(5000):
+            with pytest.raises(StartFailed):
+                theirs.take("copy")
+
+    with ThreadPoolExecutor() as threads:
+        looking = threads.submit(look)
+        while not looking.done():
+            socket.create_server(("127.0.0.1", port)).close()
+    looking.result()
+    ours.release("about to listen")
+
+
+async def test_an_adopted_copy_that_does_not_listen_yet_keeps_its_port_from_other_installations(
+    rig,
+):
+    port = free_port()
+    record = (await rig.start("sleep", "600", port=port)).record()  # Unclaimed, as after a crash.
+    rig.restart()
+    adopted, theirs = (
+        await rig.runtimes["command"].adopt(record, None),
+        Ports(range(port, port + 1)),
+    )
+    with pytest.raises(StartFailed, match="no free port"):
+        theirs.take("copy")
+    await adopted.stop()
     assert theirs.take("copy") == port
     theirs.release("copy")
 
