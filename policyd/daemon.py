@@ -27,7 +27,7 @@ from policyd.fleet.fleet import Fleet
 from policyd.gateways.remote import serve_remote
 from policyd.gateways.roster import Roster
 from policyd.gateways.server import ControlServer
-from policyd.heap import share_one_heap
+from policyd.heap import Trimmer, share_one_heap
 from policyd.history.history import History
 from policyd.lifecycle.services import Services
 from policyd.lifecycle.world import World
@@ -99,6 +99,9 @@ async def _serve(setup: Setup, journal: Journal) -> None:
             setup.announce_ready()
             nursery.start_soon(setup.feed_watchdog)
             nursery.start_soon(warden.run)
+            trimmer = Trimmer()
+            world.onlookers.append(trimmer.notice)
+            nursery.start_soon(trimmer.run)
 
             async def take_copies_along() -> None:
                 await services.shut_down()

@@ -19,11 +19,14 @@ from bench.soak.daemons import WORKERS
 from bench.soak.killer import Kill, Killer
 from bench.soak.service import IDLE_SECONDS, PROTOCOLS, Service
 from bench.threads import alongside
+from policyd.heap import CALM_SECONDS
 
 SERVICES = 50
 LAPS = 10
 POLL_SECONDS = 0.25
 STALL_SECONDS = 120
+TRIMMING_SECONDS = 2 * CALM_SECONDS
+"""The longest from the last wake until policyd gives back its free memory."""
 
 
 @dataclass
@@ -55,6 +58,7 @@ def run(plan: Plan, killing: bool) -> Soak:
             for lap in range(1, laps + 1):
                 _lap(soak, plan.cycles * lap / laps, wakegate.port, killer, leftovers)
                 rest.await_none(partial(leftovers.at_rest, root), "the last request")
+                time.sleep(0 if plan.quick else TRIMMING_SECONDS)
                 for service in soak.services:
                     service.read_record()
                 soak.readings[done := soak.cycles().total()] = rest.read(root, wakegate.state.path)
