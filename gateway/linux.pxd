@@ -20,21 +20,6 @@ cdef extern from "<sys/epoll.h>" nogil:
     int epoll_wait(int epoll, epoll_event* events, int count, int timeout)
 
 
-cdef extern from * nogil:
-    """
-    #include <sys/epoll.h>
-    #include <linux/time_types.h>
-    #include <unistd.h>
-
-    /* epoll_pwait2, by its number: older C libraries lack it. Before Linux 5.11 it fails at once. */
-    static inline int epoll_wait_briefly(int epoll, struct epoll_event* events, int count, double seconds) {
-        struct __kernel_timespec timeout = {0, seconds * 1e9};
-        return syscall(441, epoll, events, count, &timeout, NULL, 0);
-    }
-    """
-    int epoll_wait_briefly(int epoll, epoll_event* events, int count, double seconds)
-
-
 cdef extern from "<sys/socket.h>" nogil:
     enum:
         AF_INET, AF_INET6, SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_STREAM

@@ -15,6 +15,7 @@ from protocols.buffer cimport queued
 cdef enum:
     GATHER_BYTES = 524288
     FAST_BYTES = 32768  # A sender that delivers this much at once will soon deliver more.
+    LARGE_BYTES = 262144  # A message this long has taken longer than a nap will add.
     ONE_WAY_BYTES = 4194304  # Until then a stream may be a message, whose answer is awaited.
 
 cdef double GATHER_SECONDS = 0.001
@@ -30,7 +31,7 @@ cdef Py_ssize_t splice(Wire source, Wire sink, long long ahead) except -1:
         gather(source, min(ahead - size, GATHER_BYTES))
     else:
         gather(source, 0)
-        source.poller.expects_bulk |= size >= FAST_BYTES
+        source.poller.expects_bulk |= size >= FAST_BYTES and source.unanswered >= LARGE_BYTES
     return size
 
 

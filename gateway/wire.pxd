@@ -31,7 +31,6 @@ cdef class Poller:
     cdef int _add(self, Wire wire) except -1
     cdef int _watch(self, Wire wire, int operation) noexcept
     cdef int _remove(self, Wire wire) except -1
-    cdef int _serve(self, epoll_event* events, int count) except -1
     cdef int _attend(self) except -1
     cdef int _book_turn(self) except -1
 

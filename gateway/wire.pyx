@@ -10,9 +10,9 @@ from cpython.exc cimport PyErr_SetFromErrno
 from libc.errno cimport EAGAIN, errno
 from libc.string cimport memset
 from posix.ioctl cimport ioctl
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 from posix.unistd cimport close
 
+from gateway.clock cimport monotonic, nap_until
 from gateway.linux cimport *
 from gateway.owner cimport Owner
 from gateway.pipe cimport Pipe
@@ -33,7 +33,7 @@ cdef enum:
     LINGER_SECONDS = 30
 
 cdef double SWEEP_SECONDS = 0.5
-cdef double STAY_SECONDS = 0.0005  # Meanwhile the loop accepts nobody, and hears no message.
+cdef double BULK_TURN_SECONDS = 0.00005  # The kernel's timer slack adds as much again.
 cdef char[READ_BYTES] scratch
 cdef Owner NOBODY = Owner()
 
@@ -68,24 +68,17 @@ cdef class Poller:
     def _turn(self):
         cdef epoll_event[EVENTS_A_TURN] events
         cdef int count = epoll_wait(self.epoll, events, EVENTS_A_TURN, 0)
-        self.now = monotonic()
-        cdef double left, latest = self.now + STAY_SECONDS
-        self._serve(events, count)
-        # For a fast stream, going round the loop for each piece would cost a twentieth more.
-        while self.expects_bulk and not self.due and (left := latest - monotonic()) > 0:
-            with nogil:
-                count = epoll_wait_briefly(self.epoll, events, EVENTS_A_TURN, left)
-            self.now = monotonic()
-            self._serve(events, count)
-
-    cdef int _serve(self, epoll_event* events, int count) except -1:
         cdef int i
+        self.now = monotonic()
         self.attending, self.expects_bulk = True, False
         for i in range(count):
             wire = self.wires[events[i].data.fd]
             if wire is not None:
                 (<Wire>wire)._note(events[i].events)
-        return self._attend()
+        self._attend()
+        # To be woken for each piece of a fast stream would cost a third more.
+        if self.expects_bulk and not self.due:
+            nap_until(self.now + BULK_TURN_SECONDS)
 
     def _booked_turn(self):
         self.turn_booked = False
@@ -382,6 +375,8 @@ cdef class Wire:
             return owner.broke()
         if queued(&self.outbox):
             self._schedule()
+            if not self.tls.established:  # Or it would wait for all the turn's other handshakes.
+                self._flush()
         if self.tls.heard_goodbye:
             self.readable = self.hung_up = self.hang_up_untold = True
         if self.tls.established and not established:
@@ -401,9 +396,3 @@ cdef class Wire:
             close(self.fd)
             self.fd = -1
         return 0
-
-
-cdef double monotonic() noexcept:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + time.tv_nsec * 1e-9
