@@ -1,12 +1,12 @@
 """Intent, written down before the act."""
 
+import os
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 
-from policyd.files import replace_file
 from policyd.store.database import Database, as_text
 
 # Unlike a REPLACE, the update leaves the index alone, and so writes one page.
@@ -67,10 +67,13 @@ class Journal(Database):
     def save_copy_apart(self, entry: CopyEntry) -> None:
         """In a file too, for one that no engine could tell of if its row were lost."""
         if self.is_on_disk:
+            # A wake waits for this. The name is new, so it needs no draft.
             with suppress(OSError):
-                replace_file(
-                    self.files.copies / entry.id, msgspec.json.encode(entry), durable=False
-                )
+                file = os.open(f"{self.files.copies}/{entry.id}", os.O_WRONLY | os.O_CREAT, 0o600)
+                try:
+                    os.write(file, msgspec.json.encode(entry))
+                finally:
+                    os.close(file)
 
     def remove_copy(self, copy: str) -> None:
         if self.is_on_disk:

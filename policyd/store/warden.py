@@ -77,7 +77,7 @@ def _catch_up(journal: Journal) -> None:
 
 
 def _copy_in(path: Path) -> CopyEntry | None:
-    """None for a draft, and for one that would damage the journal anew after each repair."""
+    """None for one cut short, and for one that would damage the journal anew after each repair."""
     with suppress(msgspec.DecodeError, UnicodeError):
         entry = msgspec.json.decode(path.read_bytes(), type=CopyEntry)
         *columns, record = astuple(entry)
