@@ -49,6 +49,8 @@ class CopyFacts:
     veto: str = ""
     """What does, as a clause."""
     veto_ended_at: float = -math.inf
+    withdrawn_at: float = math.inf
+    """When every gateway was known to send it nothing new. Its drain counts from then."""
     flows: int = 0
     """While it drains, the connections that its direct route gave it."""
     jobs: int = 0
@@ -117,6 +119,8 @@ class Facts:
     name: str
     settings: ServiceSettings | None = None
     """None once it has left the file."""
+    release: str = ""
+    """The one in force."""
     let_go: bool = False
     """It has lost its labels, which is no reason to stop somebody's container."""
     stopped: bool = False
@@ -197,6 +201,12 @@ class Facts:
             if copy.phase in phases and not copy.on_trial:
                 return copy
         return None
+
+    def note_confirmation(self, now: float) -> None:
+        """Every gateway has the pool as it is now."""
+        for copy in self.copies:
+            if copy.phase is Phase.DRAINING:
+                copy.withdrawn_at = min(copy.withdrawn_at, now)
 
     def note_failed_start(self, reason: str, now: float) -> None:
         self.wanted &= len(self.up) > 1

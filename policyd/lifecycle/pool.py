@@ -36,7 +36,7 @@ def take_out(facts: Facts, traffic: Traffic) -> Move | None:
 
 
 def deadline(copy: CopyFacts) -> float:
-    return copy.since + copy.drain_seconds
+    return copy.withdrawn_at + copy.drain_seconds
 
 
 def left_open(copy: CopyFacts, traffic: Traffic) -> int:
@@ -44,13 +44,14 @@ def left_open(copy: CopyFacts, traffic: Traffic) -> int:
 
 
 def end_drains(facts: Facts, traffic: Traffic, now: float) -> Move | None:
-    # The deadline cuts old traffic short. It cannot excuse a gateway that may still send new.
+    # Without every gateway's word, what is still open is not known.
     if traffic.away or not traffic.confirmed:
         return None
     drained = [
         copy
         for copy in facts.copies
         if copy.phase is Phase.DRAINING
+        and now >= copy.withdrawn_at
         and (now >= deadline(copy) or not (copy.jobs or left_open(copy, traffic)))
     ]
     return Move(drained, Phase.STOPPING) if drained else None
@@ -75,7 +76,9 @@ def fill(
     # A copy of a failed release may have what this one needs, such as its port.
     if any(copy.on_trial or copy.outdated for copy in facts.copies) and not settings.overlaps:
         return None
-    vacant = set(range(settings.copy_count)) - {copy.position for copy in facts.own}
+    # A release may come into force while the copies of an earlier trial of it are still leaving.
+    taken = {c.position for c in facts.copies if not c.on_trial or c.release == facts.release}
+    vacant = set(range(settings.copy_count)) - taken
     return Start(min(vacant)) if vacant else None
 
 

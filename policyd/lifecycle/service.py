@@ -40,7 +40,6 @@ class Service:
         """Its dependencies and its dependants."""
         self.room = Room(self, world.capacity, world.turns)
         self._settings: ServiceSettings | None = None
-        self._release = ""
         self._poked = Bell()
         self._state_log = StateLog(name)
         self._timetable = Timetable((), world.wall_clock)
@@ -68,7 +67,10 @@ class Service:
     def leave_seconds(self) -> float:
         """How long its copies may rightly take to drain and stop."""
         drain = max((copy.drain_seconds for copy in self.facts.copies), default=0)
-        return drain + (self._settings.stop_seconds if self._settings else 0) + SLACK_SECONDS
+        stop = self._settings.stop_seconds if self._settings else 0
+        # A drain may begin only when the lease of a gateway that is cut off has run out.
+        lease = max((each.seconds_left for each in self.world.roster.tenants.values()), default=0)
+        return lease + drain + stop + SLACK_SECONDS
 
     @property
     def over(self) -> bool:
@@ -90,18 +92,18 @@ class Service:
         if settings is None:
             self._attendant.end()
             return False
-        self._settings, release = settings, self._release
-        self._release = release if settings.fault else settings.fingerprint()
+        self._settings, release = settings, facts.release
+        facts.release = release if settings.fault else settings.fingerprint()
         self._timetable = Timetable(settings.idle.awake_during, self.world.wall_clock)
-        passed = facts.trial is not None and facts.trial.release == self._release
+        passed = facts.trial is not None and facts.trial.release == facts.release
         if passed:
             succession.promote_trial(facts)
         facts.prepared, facts.hindrance = passed, Failures()
         facts.failures.retry_at = -math.inf
         self._prepare()
         own = (self.copies[each.id] for each in facts.own)
-        succession.follow_or_outdate(own, before, settings, self._release)
-        if before and release == self._release:
+        succession.follow_or_outdate(own, before, settings, facts.release)
+        if before and release == facts.release:
             if settings.copies < before.copies and self.world.runtimes[settings.runtime].picks:
                 succession.line_up([self.copies[each.id] for each in facts.live])
             return before.sleeps and not settings.sleeps
@@ -127,8 +129,8 @@ class Service:
 
     async def adopt(self, entry: CopyEntry) -> None:
         if self.facts.settings and self.facts.settings.fault:
-            self._release = entry.release  # For all that can be told, it is of this definition.
-        if copy := await origins.find(self, entry, self._release):
+            self.facts.release = entry.release  # For all that can be told, it is of this one.
+        if copy := await origins.find(self, entry, self.facts.release):
             self._keep(copy)
             self.room.count_in()
             if copy.facts.outdated and copy.facts.phase is Phase.ADOPTING:
@@ -156,7 +158,10 @@ class Service:
             return Rest(State.STOPPED, "it has left the file")
         while True:
             self._offer()
-            match decide(self.facts, self.traffic, trio.current_time()):
+            traffic, now = self.traffic, trio.current_time()
+            if traffic.confirmed and not traffic.away and not self._keeps_back_its_pool:
+                self.facts.note_confirmation(now)
+            match decide(self.facts, traffic, now):
                 case Start(position, on_trial):
                     self._start(position, self.facts.trial if on_trial else None)
                 case Move(copies, to):
@@ -249,7 +254,7 @@ class Service:
             facts.crashes = Crashes()  # It finished a request, so this is no loop.
         facts.found = False
         try:
-            copy = origins.plan(self, settings, trial.release if trial else self._release, position)
+            copy = origins.plan(self, settings, trial.release if trial else facts.release, position)
         except (StartFailed, OSError) as error:
             if not facts.up:
                 self._tell_onlookers(State.WAKING)  # Or this wake would be over unseen.
@@ -267,10 +272,14 @@ class Service:
         self._attendant.look_away()
         self.world.nursery.start_soon(live, copy)
 
-    def _offer(self) -> None:
-        facts, copies, world = self.facts, self.copies.values(), self.world
+    @property
+    def _keeps_back_its_pool(self) -> bool:
         # A seal is the gateways' last word until it is settled. And while a copy is being adopted
         # they go on with the pool they have, so that a restart of policyd holds no traffic.
-        if not facts.in_phase(Phase.SEALING, Phase.VETTING, Phase.ADOPTING):
+        return bool(self.facts.in_phase(Phase.SEALING, Phase.VETTING, Phase.ADOPTING))
+
+    def _offer(self) -> None:
+        facts, copies, world = self.facts, self.copies.values(), self.world
+        if not self._keeps_back_its_pool:
             world.roster.offer(facts.name, offers.offer(facts, copies, trio.current_time()))
         world.bypass.offer(facts.name, offers.passage(facts, copies))

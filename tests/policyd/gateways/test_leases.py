@@ -82,6 +82,17 @@ async def test_a_drain_waits_for_the_lease_and_no_longer_for_an_open_stream(
         assert 0.8 * LEASE < stream.served_by.signalled_at - cut_at <= MARGIN * LEASE
 
 
+async def test_stop_waits_out_a_lease_and_then_a_whole_drain(journal, autojump_clock):
+    async with open_network(journal, settings(drain_seconds=100, stop_seconds=0.1)) as network:
+        remote = await network.join()
+        stream = network.site.gateway.request(seconds=1000)
+        await trio.sleep(1)
+        remote.cut(1000)
+        network.site.machine.exit_seconds = 5
+        await verbs.stop(network.site.app)
+        assert stream.served_by.ended_at
+
+
 async def test_one_that_was_suspended_uses_no_pool_though_no_timer_has_fired(
     journal, autojump_clock
 ):

@@ -5,6 +5,7 @@ import trio
 from pytest import approx
 
 from policyd.lifecycle import verbs
+from policyd.lifecycle.phases import Phase
 from tests.policyd.lifecycle.world import SLEEPS, several, with_room
 from tests.policyd.projects.asking import pool, steady_traffic
 
@@ -51,6 +52,22 @@ async def test_a_drain_ends_at_its_deadline(autojump_clock, site_with):
         began = trio.current_time()
         await site.declare(pool(1, drain_seconds=7))
         assert site.machine.started[1].signalled_at - began == approx(7, abs=0.01)
+
+
+async def test_a_refused_seal_does_not_confirm_that_a_copy_has_left_the_pool(
+    autojump_clock, site_with
+):
+    async with site_with(pool(2, SCALED)) as site, trio.open_nursery() as nursery:
+        await verbs.wake(site.app)
+        site.gateway.delay = lambda: 1
+        await site.app.rested.until(lambda: site.app.facts.in_phase(Phase.SEALING))
+        nursery.start_soon(site.declare, pool(1, SCALED))
+        await site.request()  # So the gateway refuses, with nothing in flight, and keeps its pool.
+        await site.app.rested.until(lambda: site.app.facts.in_phase(Phase.READY))
+        requests = [site.gateway.request(0.5) for _ in range(2)]
+        await trio.sleep(30)
+        assert {request.served_by.index for request in requests if request.whole} == {0, 1}
+        assert [process.index for process in site.machine.running] == [0]
 
 
 @pytest.mark.parametrize("fault", ["dies", "fails its probe"])

@@ -23,7 +23,7 @@ async def test_a_drain_ends_at_its_deadline(autojump_clock, site_with):
         await site.request()
         endless = site.gateway.request(seconds=3600)
         await verbs.stop(site.app)
-        assert endless.served_by.signalled_at - endless.began_at == approx(20)
+        assert endless.served_by.signalled_at - endless.began_at == approx(20, abs=0.01)
 
 
 async def test_no_deadline_excuses_a_gateway_that_is_away(autojump_clock, site_with):
@@ -37,6 +37,20 @@ async def test_no_deadline_excuses_a_gateway_that_is_away(autojump_clock, site_w
         site.gateway.connect(site.roster)
         await trio.sleep(1)
         assert site.state == "stopped"
+
+
+async def test_a_drain_counts_from_when_a_gateway_that_was_away_has_heard_of_it(
+    autojump_clock, site_with
+):
+    async with site_with(settings(drain_seconds=20)) as site:
+        await site.request()
+        site.gateway.disconnect()
+        site.roster.leave(site.gateway.name)
+        with pytest.raises(verbs.Refused):
+            await verbs.stop(site.app)
+        latecomer = site.gateway.request(seconds=19)
+        site.gateway.connect(site.roster)
+        assert (await latecomer.outcome()).whole
 
 
 async def test_stop_ends_a_start_and_fails_its_waiters(autojump_clock, site_with):

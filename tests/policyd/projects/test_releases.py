@@ -257,6 +257,22 @@ async def test_a_release_that_somebody_cancels_does_not_count_as_superseded(
         assert (ended.message, ended.superseded) == ("by a test", False)
 
 
+async def test_a_release_that_is_removed_on_trial_and_put_back_waits_for_its_own_copies(
+    autojump_clock, site_with
+):
+    async with site_with(pool(2, env=ONE)) as site, trio.open_nursery() as nursery:
+        await trio.sleep(1)
+        nursery.start_soon(site.declare, pool(2, env=TWO))
+        await trio.sleep(0.05)
+        for process in site.machine.running[:2]:
+            process.die()
+        site.machine.exit_seconds = 5
+        nursery.start_soon(site.declare, several())
+        await trio.sleep(0.01)
+        assert await site.declare(pool(2, env=TWO)) == []
+        assert versions(site) == [("2", 0), ("2", 1)]
+
+
 async def test_what_cannot_be_prepared_takes_nothing_down(autojump_clock, site_with):
     async with site_with(settings({}, env=ONE, port=8000)) as site, steady_traffic(site):
         site.machine.trouble = StartFailed("there is no such image")
