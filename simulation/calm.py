@@ -43,6 +43,10 @@ class Calm:
         for app in self._apps:
             if app.name in self._operator.ever_stopped:
                 await self._order("start", app)
+        # A release that a fault or a stopped dependency made fail waits for a reload, and says so.
+        projects = self._site.policyd.projects.by_name
+        if behind := [app for app in self._apps if projects[app.name].warning]:
+            await self._order("reload", behind[0])
 
     async def _visit(self, app: App) -> None:
         """Only a back-off, which says when it ends, is reason to ask again."""
@@ -55,7 +59,11 @@ class Calm:
             await trio.sleep(request.retry_after + LOOK_SECONDS)
         if not request or request.ending != "served":
             ending = request.ending if request else "not routed"
-            self._stage.fail(Check.UNSERVED, f"in the calm, a request for {app.name} is {ending}")
+        elif request.process and request.process.label != app.label:
+            ending = f"served by {request.process.label}, and the file has {app.label}"
+        else:
+            return
+        self._stage.fail(Check.UNSERVED, f"in the calm, a request for {app.name} is {ending}")
 
     async def _take_all_room(self) -> None:
         """A newcomer that needs all there is gets it only if every reservation was given back."""

@@ -16,7 +16,7 @@ class Process:
     app: App
     index: int
     release: str
-    broken: bool
+    label: str
     address: Address
     planned_at: float
     listens_at: float = math.inf
@@ -51,7 +51,7 @@ class Machine:
         self.running[process.identity] = process
         process.listens_at = self._clock.now + stage.seconds(0.001, 0.1)
         process.ready_at = process.listens_at + stage.dice.choice([0, 0.05, 0.2])
-        if process.broken or stage.mishap(self._bad_starts):
+        if "broken" in process.label or stage.mishap(self._bad_starts):
             stage.count("starts that fail")
             process.ready_at = math.inf
             self._clock.call_later(stage.seconds(0.001, 0.5), self.crash, process)

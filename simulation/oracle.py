@@ -130,7 +130,7 @@ class Oracle:
         for request in self.open:
             if not request.way or request.way.member.copy != process.identity:
                 continue
-            if how != "frozen" and self._has_had_its_drain(process):
+            if how != "frozen" and self._has_had_its_drain(request, process):
                 self._stage.count("exempt: cut at the deadline of a drain")
                 self._past_deadline.add(request)
             elif self._has_outlived_lease(request):
@@ -138,10 +138,11 @@ class Oracle:
             else:
                 self._stage.fail(Check.CUT, f"{process} is {how} with {request} in flight")
 
-    def _has_had_its_drain(self, process: Process) -> bool:
+    def _has_had_its_drain(self, request: Request, process: Process) -> bool:
         orders = (d for d in self.dismissals if d.app is process.app)
         times = [order.given_at for order in orders if order.done_at >= process.planned_at]
-        return self._clock.now >= min([process.unwell_since, *times]) + process.app.drain_seconds
+        began = max(min([process.unwell_since, *times]), self.open[request])
+        return self._clock.now >= began + process.app.drain_seconds
 
     def _has_outlived_lease(self, request: Request) -> bool:
         if not request.worker.gateway.remote:

@@ -59,9 +59,10 @@ class Operator:
     async def _reload(self, app: App) -> None:
         dismissal = self._dismiss(app)
         self._site.save_file()
-        if failures := await reload(self._site.policyd.projects, self._site.settings):
-            raise verbs.Refused("; ".join(failures))
+        failures = await reload(self._site.policyd.projects, self._site.settings)
         self._done(dismissal)
+        if failures:
+            raise verbs.Refused("; ".join(failures))
 
     def _service(self, app: App) -> Service:
         return self._site.policyd.projects.services.by_name[app.name]

@@ -42,9 +42,10 @@ class PretendRuntime(Runtime):
         app = self.oracle.apps[name]
         port = app.fixed_port or FIRST_PORT + int(copy, 16)
         address = Address("10.0.0.9" if app.routable else "127.0.0.1", port)
-        broken = "broken" in str(service.swarm_service or service.command or service.env)
+        carrier = service.swarm_service or "".join(service.command or ()) or service.env["R"]
+        label = carrier.removeprefix(f"{name}-")
         release, now = service.fingerprint(), self.stage.clock.now
-        return Handle(self, Process(copy, app, index, release, broken, address, now))
+        return Handle(self, Process(copy, app, index, release, label, address, now))
 
     async def adopt(self, record: Record, service: ServiceSettings | None) -> Instance | None:
         await self.dawdle()

@@ -38,6 +38,11 @@ class App:
     declared: bool = True
 
     @property
+    def label(self) -> str:
+        """Its definition carries this, so that a process can be told to be of it."""
+        return f"{'broken' if self.broken else 'sound'}-{self.version}"
+
+    @property
     def most_gpus(self) -> int:
         return self.gpus * (MAX_COPIES if self.scales else 1)
 
@@ -77,7 +82,7 @@ class App:
         return _given(table)
 
     def _runtime(self) -> dict[str, Any]:
-        release = f"{'broken' if self.broken else 'sound'}-{self.version}"
+        release = self.label
         if not self.routable:
             return {"command": [release], "port": self.fixed_port}
         if not self.fixed_port:
