@@ -52,7 +52,7 @@ async def start_trial(service: Service, trial: Trial) -> None:
     if lack := capacity.lack(facts.name, whole_pool(new)):
         raise Refused(f"there is no room: {lack}")
     # The old release may be woken meanwhile, and must find its room too.
-    both = whole_pool(new) + (service.room.in_use() | whole_pool(service.settings))
+    both = whole_pool(new) + (service.room.staying() | whole_pool(service.settings))
     overlap = new.overlaps and service.settings.overlaps and not capacity.lack(facts.name, both)
     if new.takes_turns:  # Two that each waited for the other's room would both wait in vain.
         overlap &= both <= capacity.share(facts.name) + service.world.turns.spare

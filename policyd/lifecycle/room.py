@@ -40,6 +40,10 @@ class Room:
     def in_use(self) -> Counter[str]:
         return _taken_by(self._facts.copies)
 
+    def staying(self) -> Counter[str]:
+        """What is in use, but for the copies that are leaving."""
+        return _taken_by(self._facts.live)
+
     def count_in(self) -> None:
         """For copies that are found running, before any other service may ask."""
         self._capacity.set_share(self._facts.name, self.in_use())

@@ -6,7 +6,7 @@ from policyd.lifecycle import verbs
 from policyd.lifecycle.verbs import Refused
 from policyd.runtimes.interface import StartFailed
 from policyd.settings import CapacitySettings
-from tests.policyd.lifecycle.world import SLEEPS, settings, several
+from tests.policyd.lifecycle.world import SLEEPS, settings, several, with_room
 from tests.policyd.projects.asking import (
     ask,
     deploying,
@@ -102,6 +102,18 @@ async def test_copies_that_cannot_overlap_swap_with_traffic_held(autojump_clock,
         assert await site.declare(file(TWO)) == []
         old, new = site.machine.started
         assert new.started_at >= old.ended_at
+
+
+async def test_the_copies_of_an_interrupted_trial_are_no_reason_to_swap(autojump_clock, site_with):
+    file = with_room(pool(1, env=ONE, memory_mb=60), memory_mb=128)
+    async with site_with(file) as site, steady_traffic(site):
+        operation = await ask(site, deploying(site, env=TWO))
+        await trio.sleep(0.05)
+        await site.kill_policyd()
+        await site.start_policyd(file)
+        assert (await outcome(site, operation)).status == "succeeded"
+        old, _, new = site.machine.started
+        assert new.started_at < old.signalled_at
 
 
 async def test_a_sleeping_service_is_tried_and_sleeps_again(autojump_clock, site_with):
