@@ -16,8 +16,10 @@ cdef class Pattern:
 cdef class Rule:
     cdef object _ignore, _networks
     cdef set _methods
-    cdef Pattern _path, _agent
+    cdef tuple _paths
+    cdef Pattern _agent
 
+    @cython.locals(pattern=Pattern)
     cdef bint covers(self, request, bytes path) except -1
     cdef bint covers_source(self, bytes client) except -1
 

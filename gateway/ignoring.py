@@ -5,6 +5,7 @@ from string import punctuation
 from urllib.parse import quote, unquote_to_bytes
 
 from gateway.causes import Reply, fixed_reply
+from gateway.escapes import spellings
 from gateway.networks import Networks
 from protocols.control import Ignore
 from protocols.http1.lookup import field
@@ -40,24 +41,26 @@ class Rule:
         self._methods = {method.encode() for method in ignore.methods or _READS}
         self._networks = Networks(ignore.networks) if ignore.networks else None
         # A client percent-encodes what is not visible ASCII.
-        self._path = Pattern(quote(ignore.path, punctuation)) if ignore.path else None
+        paths = spellings(quote(ignore.path, punctuation)) if ignore.path else ()
+        self._paths = tuple(map(Pattern, paths))
         self._agent = Pattern(ignore.user_agent.lower()) if ignore.user_agent else None
 
     def reply(self) -> Reply:
         return fixed_reply(self._ignore.status, self._ignore.body)
 
     def covers_connections(self) -> bool:
-        return bool(self._networks) and not (self._path or self._agent or self._ignore.methods)
+        return bool(self._networks) and not (self._paths or self._agent or self._ignore.methods)
 
     def covers(self, request: Request, path: bytes) -> bool:
         if request.method not in self._methods:
             return False
         if self._agent and not self._agent.matches(field(request, b"user-agent")):
             return False
-        # The copy would resolve the dots, and so serve a path that the rule does not name.
-        return not self._path or (
-            self._path.matches(path) and not _DOT_SEGMENT.search(unquote_to_bytes(path))
-        )
+        for pattern in self._paths:
+            if pattern.matches(path):
+                # The copy would resolve the dots, and so serve a path that the rule does not name.
+                return not _DOT_SEGMENT.search(unquote_to_bytes(path))
+        return not self._paths
 
     def covers_source(self, client: bytes) -> bool:
         return not self._networks or self._networks.cover(client)

@@ -1,11 +1,12 @@
 """Finds the service for a host and a path."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from gateway.causes import Cause
+from gateway.escapes import spellings
 from gateway.gate import Gate
 from gateway.host_table import HostTable
 from protocols.control import Route
@@ -31,7 +32,8 @@ class Router:
         """Services with previews, by the narrowest wildcard that covers all the previews' hosts."""
 
     def add(self, hosts: Iterable[str], gate: Gate, detour: Cause | None = None) -> None:
-        paths, strip = _spellings(gate.route.paths or [""]), gate.route.strip_prefix
+        paths = {each for path in gate.route.paths or [""] for each in spellings(path)}
+        strip = gate.route.strip_prefix
         own = _longest_first(Mount(path.encode(), strip, gate, detour) for path in paths)
         for host in map(str.encode, hosts):
             others = self._mounts.get(host)
@@ -87,11 +89,6 @@ class Router:
     def _parents_of(self, host: bytes, cover: bytes) -> list[Gate]:
         parents = self._parents.get(cover, {})
         return [gate for gate, shape in parents.items() if shape.fullmatch(host)]
-
-
-def _spellings(paths: Sequence[str]) -> set[str]:
-    """A browser escapes an accent as %C3%A9, and curl as %c3%a9."""
-    return {*paths, *(re.sub("%..", lambda escape: escape[0].lower(), path) for path in paths)}
 
 
 def _longest_first(mounts: Iterable[Mount]) -> tuple[Mount, ...]:
