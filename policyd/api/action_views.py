@@ -77,7 +77,11 @@ class ActionList(_View):
 
 
 def guarded(parts: Parts, caller: Caller) -> Tell:
-    """For a text about copies. After a colon it may quote their output, which no agent may read."""
+    """For a text about copies. After a colon it may quote their output, which no agent may read.
+
+    Such texts are made in every runtime and probe, and are stored. This way one that nobody thought
+    of tells an agent too little, where a mark that was forgotten would tell it too much.
+    """
     tell = discreet(parts.definitions, caller)
     return (lambda text: tell(text).partition(": ")[0]) if caller.role is Role.AGENT else tell
 

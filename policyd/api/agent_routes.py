@@ -16,7 +16,7 @@ from policyd.api.project_views import ScalingView, scaling_view
 from policyd.api.token_routes import TokenView
 from policyd.settings.table import Table
 from policyd.store.approvals import MAX_ENDED, Action, Party
-from policyd.store.projects import Kind
+from policyd.store.projects import A_RELEASE, Kind
 from policyd.tokens import Grant, Role
 
 ACTION = "/api/v1/actions/{action}"
@@ -108,7 +108,8 @@ def _add_agents_own(app: FastAPI, parts: Parts) -> None:
         parts.automation.sample(project.name)
         view = scaling_view(parts, project, tell)
         if view.operation and view.operation.kind is Kind.RELEASE:
-            view.operation.summary = "a new release"  # Its own names the image and the variables.
+            # Its own texts may name the image and the variables.
+            view.operation.summary, view.operation.message = A_RELEASE, ""
         for replica in view.replicas:
             replica.probe = tell(replica.probe)
         for observation in view.observations:

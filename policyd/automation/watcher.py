@@ -87,7 +87,7 @@ class Watcher:
         if not (self.is_wanted and policy.enabled) or facts.closed:
             return None
         if operation := project.operation:
-            return f"operation {operation.id} is {operation.status} ({operation.summary})"
+            return operation.standing
         if now < self._retry_at and project.record.revision == self._refused_revision:
             return self._refusal
         if not facts.up:

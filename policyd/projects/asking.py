@@ -38,7 +38,7 @@ def check(
             f" {project.record.revision}; look at it again"
         )
     if busy := project.operation:
-        raise Refused(f"operation {busy.id} is {busy.status} ({busy.summary}); one runs at a time")
+        raise Refused(f"{busy.standing}; one runs at a time")
     if fault := project.declared.fault:
         raise Refused(f"{project.name} cannot be changed now: {fault}")
     match request:

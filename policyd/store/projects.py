@@ -13,6 +13,7 @@ from policyd.store.journal import Journal
 MAX_OPERATIONS = 200
 MAX_ACTIVITY = 1000
 """Both for each project."""
+A_RELEASE = "a new release"
 
 
 class Override(msgspec.Struct, frozen=True):
@@ -117,6 +118,12 @@ class Operation(msgspec.Struct, frozen=True):
     @property
     def finished(self) -> bool:
         return self.finished_at is not None
+
+    @property
+    def standing(self) -> str:
+        """Agents read this too, and a release's summary names its image and its variables."""
+        what = A_RELEASE if self.kind is Kind.RELEASE else self.summary
+        return f"operation {self.id} is {self.status} ({what})"
 
 
 class Activity(msgspec.Struct, frozen=True):

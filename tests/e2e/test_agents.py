@@ -18,6 +18,7 @@ from tests.e2e.api import (
     bearer,
     change,
     fields,
+    keyed,
     make_token,
     ok,
     problem,
@@ -268,6 +269,23 @@ def test_an_action_outlasts_a_kill_and_a_revoke_waits_for_the_copy_that_is_start
     wakegate.touch("listen")
     assert revoking.wait(CLIENT_SECONDS) == 0
     assert scaling(wakegate)["applied_copies"] == len(service.events("start")) == 3
+
+
+def test_an_agent_is_not_told_what_a_deploy_changes(wakegate):
+    policy = {"enabled": True, "horizontal": True, "max_copies": 2, "singleton_schedules": True}
+    wakegate.touch("listen")
+    wakegate.add(idle=False, scaling=policy, app={"start_when": "listen"})
+    run_policyd(wakegate)
+    settle(wakegate)
+    (wakegate.folder / "listen").unlink()
+    ok(wakegate.api.post("projects/app/releases", json=keyed(env={"PRIVATE": "1"})), 202)
+    assert "PRIVATE" in scaling(wakegate)["operation"]["summary"]
+    agent = bearer(agent_token(wakegate, Grant.SCALE))
+    view = wakegate.api.get("agent/scaling", headers=agent)
+    refused = wakegate.api.post("agent/scaling", json=change(wakegate, copies=2), headers=agent)
+    assert "(a new release)" in ok(view)["blocked_reason"]
+    assert "(a new release)" in problem(refused, 409)["detail"]
+    assert "PRIVATE" not in view.text + refused.text
 
 
 def test_a_failure_shows_an_agent_no_output_and_a_retired_project_leaves_no_action(wakegate):
