@@ -78,3 +78,5 @@ class KeeperView(View):
     call: CallView | None
     seconds: float | None
     """How long ago that began."""
+    key: str | None = None
+    """The setting to turn on, where one is missing, such as idle.enabled."""

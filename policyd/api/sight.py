@@ -72,12 +72,14 @@ class Sight:
         return [self._keeper(keeper) for keeper in found]
 
     def _keeper(self, keeper: Keeper) -> KeeperView:
-        kind, text, call, seconds = keeper
+        kind, text, call, seconds, key = keeper
         if kind == "dependant" and not self.sees_all:
             text = _DEPENDANT
         elif not call:
             text = self.tell(text)
-        return KeeperView(kind=kind, text=text, call=_call(call), seconds=_rounded(seconds))
+        return KeeperView(
+            kind=kind, text=text, call=_call(call), seconds=_rounded(seconds), key=key
+        )
 
     def _wake(self, wake: Wake) -> WakeView:
         reason, awake_for = wake.reason and self.tell(wake.reason), None

@@ -21,6 +21,7 @@ class Keeper(NamedTuple):
     text: str
     call: Call | None = None
     seconds: float | None = None
+    key: str | None = None
 
 
 def keepers(
@@ -31,7 +32,7 @@ def keepers(
     elif settings.kind == "worker":
         yield Keeper("never_sleeps", "being a worker")
     elif not settings.sleeps:
-        yield Keeper("never_sleeps", "sleep not being turned on (idle.enabled)")
+        yield Keeper("never_sleeps", "sleep not being turned on (idle.enabled)", key="idle.enabled")
     else:
         found = [
             *_standing(facts),

@@ -78,4 +78,6 @@ async def test_a_veto_is_named_after_the_idle_time_is_over(autojump_clock, site_
 async def test_traffic_is_beside_the_point_if_it_never_sleeps(autojump_clock, site_with):
     async with site_with(settings({})) as site:
         await site.request()
-        assert [each.kind for each in kept_by(site)] == ["never_sleeps"]
+        assert [(each.kind, each.key) for each in kept_by(site)] == [
+            ("never_sleeps", "idle.enabled")
+        ]

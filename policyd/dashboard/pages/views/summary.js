@@ -99,7 +99,7 @@ function keepers({ name, state, since, sleeps_at, keepers: all }) {
   return [
     h("ul.keepers", all.map(keeper)),
     sleeps_at && h("p.last", { role: "timer" }, countdown),
-    mayChange() && all.some(({ text }) => text.includes("idle.enabled")) && h("p.last", settings),
+    mayChange() && all.some(({ key }) => key === "idle.enabled") && h("p.last", settings),
   ];
 }
 
