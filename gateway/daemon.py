@@ -181,7 +181,7 @@ class _Worker:
 
     def _lose_policyd(self, reason: str) -> None:
         if self._gates.policyd_present:
-            log.info("policyd has gone; the pools stay as they are, for as long as any lease lasts")
+            log.info("disconnected from policyd")
         self._gates.disconnect()
         self._table.drop_parts()
         self._standing.unlinked(reason)

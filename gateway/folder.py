@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from gateway.workers.channel import SAVED_ROUTES
 from protocols.control import AMENDMENTS, VERSION, Hello, Routes, vet
 
 _CHECKSUM_KEY = b'{"crc32":"'
@@ -29,7 +30,7 @@ def identity(path: Path) -> Iterator[Hello]:
 
 
 def load_routes(folder: Path) -> Routes | None:
-    path = folder / "routes.json"
+    path = folder / SAVED_ROUTES
     try:
         text = path.read_bytes()
         if text.startswith(_CHECKSUM_KEY) and text != _checksummed(text.partition(b",")[2]):
@@ -45,11 +46,11 @@ def load_routes(folder: Path) -> Routes | None:
 
 def save_routes(folder: Path, routes: Routes, row: int) -> None:
     """Raises OSError."""
-    draft = folder / f"routes.json.{row}"  # Every worker saves them.
+    draft = folder / f"{SAVED_ROUTES}.{row}"  # Every worker saves them.
     try:
         draft.touch(0o600)
         draft.write_bytes(_checksummed(msgspec.json.encode(routes).removeprefix(b"{")))
-        draft.replace(folder / "routes.json")
+        draft.replace(folder / SAVED_ROUTES)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 VERSION = 1
 """Of these messages and signals, and of the board. A supervisor outlives any upgrade."""
 MAX_MESSAGE_BYTES = 65536
+SAVED_ROUTES = "routes.json"
+"""In the folder that they share."""
 
 STAND_DOWN = signal.SIGUSR2
 """Leave the ports to the others, and exit when empty."""

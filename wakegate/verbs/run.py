@@ -89,8 +89,9 @@ def _status(state: StateFolder) -> Any:
 def _print_banner(status: dict[str, Any], state_flag: str) -> None:
     if problems := status["gateway"]["problems"]:
         raise Failure("\n".join(problems))
-    shared = ", ".join(status["gateway"]["http"])
-    lines = [f"Wakegate is listening on {shared}." if shared else "Wakegate is listening."]
+    http, https = (", ".join(status["gateway"][scheme]) for scheme in ("http", "https"))
+    places = filter(None, [http and f" on {http}", https and f" for HTTPS on {https}"])
+    lines = [f"Wakegate is listening{', and'.join(places)}."]
     for service in status["services"]:
         routes = ", ".join(service["routes"]) or "no route"
         name, state = service["name"], service["state"]

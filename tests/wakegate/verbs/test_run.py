@@ -19,6 +19,18 @@ def test_it_runs_two_daemons_in_sessions_of_their_own_and_says_where_it_listens(
     app.request().json()
 
 
+def test_a_run_on_another_file_opens_only_its_ports_and_names_them(wakegate):
+    run, before = wakegate.run(), wakegate.port
+    until((wakegate.state / "gateway/routes.json").exists)
+    run.terminate()
+    run.wait()
+    http, https = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    wakegate.config["gateway"] = {"http": http, "https": https}
+    wakegate.run()
+    assert wakegate.log().count(f"listening on 127.0.0.1:{before}\n") == 1
+    assert f"Wakegate is listening on {http}, and for HTTPS on {https}.\n" in wakegate.log()
+
+
 def test_the_banner_says_what_to_type_next(wakegate):
     wakegate.add()
     run = wakegate.run()

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from gateway.workers.board import Board
-from gateway.workers.channel import CUT, STOP, Port
+from gateway.workers.channel import CUT, SAVED_ROUTES, STOP, Port
 from wakegate.daemon import Manager
 from wakegate.failures import Failure
 from wakegate.supervision.events import Events, Source
@@ -38,6 +38,9 @@ class GatewaySupervisor:
         """Returns when told to stop. The caller has the folder to itself."""
         for stale in self._folder.glob("*.alive"):
             stale.unlink()
+        if awaits_policyd:  # It is up, perhaps on another file than the one that these came from.
+            with suppress(OSError):
+                (self._folder / SAVED_ROUTES).unlink()
         door = _Door(callers, self._upgrade)
         try:
             self._crew.tend()
