@@ -29,6 +29,16 @@ def run(name: str, mode: str, argument: object) -> bool:
     return not failed
 
 
+def fix_addresses() -> None:
+    """For the targets: with a recent kernel's wider randomness, older sanitizers may crash."""
+    if ctypes.CDLL(None, use_errno=True).personality(ADDR_NO_RANDOMIZE) == -1:
+        print(
+            f"cannot turn off address randomization: {os.strerror(ctypes.get_errno())};"
+            " if a target crashes before its first input, set the sysctl vm.mmap_rnd_bits to 28",
+            file=sys.stderr,
+        )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("python -m fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"of {', '.join(NAMES)}")
@@ -43,8 +53,7 @@ def main() -> int:
         parser.error("--replay needs the one target that the input is for")
     mode = "quick" if options.quick else "replay" if options.replay else "campaign"
     build()
-    # For the targets: with a recent kernel's wider randomness, older sanitizers crash now and then.
-    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
+    fix_addresses()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         argument = options.replay or options.seconds
         passed = list(pool.map(lambda name: run(name, mode, argument), options.targets or NAMES))
