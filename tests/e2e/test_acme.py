@@ -1,4 +1,5 @@
 import json
+import ssl
 import stat
 from itertools import pairwise
 
@@ -27,6 +28,12 @@ def https(wakegate):
 
 def why(service, words):
     return until(lambda: words in (text := service.status()["why"]) and text)
+
+
+def validity(connection):
+    """When its certificate begins and ends, in Unix time."""
+    certificate = connection.sock.getpeercert()
+    return [ssl.cert_time_to_seconds(certificate[key]) for key in ("notBefore", "notAfter")]
 
 
 def hook_calls(wakegate):
@@ -85,7 +92,7 @@ def test_a_wildcard_is_proved_through_the_hook(wakegate, pebble, https, by_http)
 
 def test_a_renewal_drops_no_connection_and_a_failed_one_keeps_the_old(wakegate, pebble, https):
     pebble.start(lifetime=20)
-    # Or the order would have to beat the clock. When one is due is for test_renewal.py.
+    # Or the order would have to beat the clock. The dates are compared below.
     pebble.trust.verify_flags |= NO_CHECK_TIME
     app = wakegate.add(tls="acme")
     wakegate.run()
@@ -99,6 +106,9 @@ def test_a_renewal_drops_no_connection_and_a_failed_one_keeps_the_old(wakegate, 
 
         until(renewed)
         assert app.request(over=old).status == 200
+        with https.connection(pebble.trust) as new:
+            (began, ended), (begins, ends) = validity(old), validity(new)
+    assert begins >= began + (ended - began) * 2 // 3 and ends - begins == ended - began
     assert None not in serials and sum(a != b for a, b in pairwise(serials)) == 1
     pebble.stop()
     assert "the last good certificate serves on" in why(app, "cannot reach https://127.0.0.1")

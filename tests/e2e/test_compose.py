@@ -4,11 +4,15 @@ import json
 import re
 import shutil
 import sys
+import time
 
 import pytest
 
 from hosts.boot import CHECKOUT, PYTHON_VOLUMES
+from policyd.lifecycle.facts import LEAVE_ALONE_SECONDS
+from policyd.runtimes.containers.switch import AFTERMATH_SECONDS
 from tests.support.needs import require
+from tests.support.processes import frozen
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.on_host("docker")
@@ -100,16 +104,28 @@ def test_the_guide_works_as_written(shell, engine):
     assert running() == set()
 
 
-def test_down_succeeds_though_a_sibling_is_slow_to_stop(wakegate, engine, host, tmp_path):
+def test_down_succeeds_though_a_sibling_is_slow_to_stop(
+    wakegate, engine, host, tmp_path, meanwhile
+):
+    deaf = "trap 'echo told' TERM; echo up; while :; do sleep 0.05; done"
     labels = {"wakegate.hosts": "app.test", "wakegate.port": "8080"}
     services = {
         "app": {"image": "web:1", "depends_on": ["db"], "labels": labels},
-        "db": {"image": "web:1", "command": ["sleep", "600"], "stop_grace_period": "6s"},
+        "db": {"image": "web:1", "command": ["sh", "-c", deaf], "stop_grace_period": "600s"},
     }
     (tmp_path / "compose.yaml").write_text(json.dumps({"services": services}))
     wakegate.config["docker"] = {"discover": True, "socket": engine.socket}
     host.run(require("docker-compose"), "up", "--detach", cwd=tmp_path)
-    wakegate.run()
+    policyd, _ = wakegate.run_apart()
     until(lambda: "awake" in wakegate.cli("status").stdout)
-    host.run(require("docker-compose"), "down", cwd=tmp_path)
+    db = engine.cli("ps", "--quiet", "--filter=label=com.docker.compose.service=db")
+    until(lambda: "up" in engine.cli("logs", db))
+    # policyd is frozen while Compose works, so that it cannot matter how slowly that goes.
+    with frozen(policyd.pid):
+        down = meanwhile(lambda: host.run(require("docker-compose"), "down", cwd=tmp_path))
+        until(lambda: "told" in engine.cli("logs", db))
+    time.sleep(AFTERMATH_SECONDS + LEAVE_ALONE_SECONDS + 1)  # With no sibling it would be back now.
+    with frozen(policyd.pid):
+        engine.cli("kill", db)
+        down.result()
     assert engine.get("/containers/json?all=1") == []

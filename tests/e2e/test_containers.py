@@ -20,6 +20,15 @@ from tests.support.needs import require
 from tests.support.waiting import until
 
 DROWSY = {"idle_seconds": 1}
+PATIENT_WITH_COMPOSE = """
+import sys
+if "policyd" in sys.orig_argv:
+    from policyd.runtimes.containers import existing, switch
+    existing.RECREATION_SECONDS *= 15
+    existing.COMPOSING_SECONDS *= 15
+    switch.AFTERMATH_SECONDS *= 15
+"""
+"""Each of these waits ends at Compose's next step, which a busy machine may put off."""
 
 
 @on_both
@@ -91,6 +100,8 @@ def test_compose_can_recreate_it_while_requests_are_held(wakegate, host, meanwhi
     compose[2].write_text("version: '3'\nservices: {web: {image: 'web:1', container_name: blog}}")
     host.run(*compose, "up", "--detach")
     app, done, statuses = add(wakegate, container="blog"), threading.Event(), []
+    (wakegate.folder / "sitecustomize.py").write_text(PATIENT_WITH_COMPOSE)
+    wakegate.env["PYTHONPATH"] = str(wakegate.folder)
     wakegate.run()
     app.until("awake")
     before = host.run("docker", "ps", "--quiet")

@@ -38,13 +38,14 @@ def test_an_engine_that_is_down_gives_bounded_refusals_until_it_is_back(wakegate
 @on_both
 def test_a_hung_engine_refuses_wakes_and_leaves_awake_traffic_alone(kind, wakegate, engine):
     asleep = add_container(wakegate, engine, idle=IMPATIENT)
-    probe = {"command": ["true"], "period": 0.2, "timeout": 2, "failures": 2}
+    probe = {"command": ["true"], "period": 0.2, "timeout": 600, "failures": 1}
     awake = add(wakegate, "awake", image="web:1", ready=probe, idle=False)
     wakegate.run()
     copies = [copy["id"] for copy in awake.until("awake")["copies"]]
     engine.pause()
     assert asleep.request().status == 503
     until_why(asleep, "is hung")
+    until(lambda: "is hung" in awake.status()["copies"][0]["probe"])
     assert serves(awake)
     engine.resume()
     assert served_again(asleep)

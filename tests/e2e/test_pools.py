@@ -80,49 +80,83 @@ def test_every_worker_of_the_gateway_knows_the_pool_by_the_time_that_scale_retur
             assert [pids_reached(app, client) for client in clients] == [running, running]
 
 
-def test_a_stream_works_during_a_drain_and_the_stop_signal_waits_for_the_deadline(
-    wakegate, meanwhile
-):
-    app = pool(wakegate, 2, drain_seconds=3)
-    primary, leaving = pid_at(app, 0), pid_at(app, 1)
+def streams_by_copy(wakegate, app, stack):
+    """To each of two copies. Every stream has had the first of its three events."""
     wakegate.touch("event-0")
+    streams = {}
+    for _ in range(2):  # The second goes to the copy that has none.
+        connection = stack.enter_context(app.connection())
+        connection.request("GET", "/?events=3", headers={"Host": app.host})
+        stream = stack.enter_context(connection.getresponse())
+        assert stream.read1() == b"data: 0\n\n"
+        streams[app.events("request")[-1]["pid"]] = stream
+    return streams
+
+
+def last_seen_whole(app, change):
+    """Begins a change, and gives a moment just before it took a copy out. A slow look is early."""
+
+    def ready():
+        return {copy["id"] for copy in app.status()["copies"] if copy["phase"] == "ready"}
+
+    before, looks = ready(), [time.monotonic()]
+    outcome = change()
+    until(lambda: looks.append(time.monotonic()) or not before <= ready())
+    return looks[-2], outcome
+
+
+def test_a_stream_works_during_a_drain_and_the_stop_signal_waits_for_its_end(wakegate, meanwhile):
+    app = pool(wakegate, 2, drain_seconds=600)
+    primary, leaving = pid_at(app, 0), pid_at(app, 1)
     with ExitStack() as stack:
-        streams = {}
-        for _ in range(2):  # The second goes to the copy that has none.
-            connection = stack.enter_context(app.connection())
-            connection.request("GET", "/?events=3", headers={"Host": app.host})
-            stream = stack.enter_context(connection.getresponse())
-            assert stream.read1() == b"data: 0\n\n"
-            streams[app.events("request")[-1]["pid"]] = stream
+        streams = streams_by_copy(wakegate, app, stack)
         scaling = meanwhile(scale, wakegate, 1)
-        # The last moment at which it was seen not to drain, so that a slow look cannot fail this.
-        looks = [time.monotonic()]
-        until(lambda: looks.append(time.monotonic()) or "draining" in phases(app))
+        until(lambda: "draining" in phases(app))
         wakegate.touch("event-1")
         assert streams[leaving].read1() == streams[primary].read1() == b"data: 1\n\n"
         assert {pid_in(app.request()) for _ in range(4)} == {primary}
+        assert not app.events("term")
+        wakegate.touch("event-2")
+        assert streams[leaving].read() == streams[primary].read() == b"data: 2\n\n"
+        scaling.result()
+    assert [signal["pid"] for signal in app.events("term")] == [leaving]
+
+
+def test_under_a_stream_that_goes_on_the_stop_signal_comes_at_the_deadline(wakegate, meanwhile):
+    app = pool(wakegate, 2, drain_seconds=1)
+    primary, leaving = pid_at(app, 0), pid_at(app, 1)
+    with ExitStack() as stack:
+        streams = streams_by_copy(wakegate, app, stack)
+        whole_at, scaling = last_seen_whole(app, lambda: meanwhile(scale, wakegate, 1))
         scaling.result()
         (signal,) = app.events("term")
-        assert signal["pid"] == leaving and signal["at"] >= looks[-2] + 3
-        wakegate.touch("event-2")
-        assert streams[primary].read() == b"data: 2\n\n"
+        assert signal["pid"] == leaving and signal["at"] >= whole_at + 1
+        wakegate.touch("event-1")
+        assert streams[primary].read1() == b"data: 1\n\n"
 
 
-def test_a_websocket_to_the_old_release_works_until_the_deadline_of_its_drain(wakegate, meanwhile):
-    app = pool(wakegate, 1, drain_seconds=3, own_port=True, **websocket_echo())
+def test_a_websocket_to_the_old_release_works_during_its_drain(wakegate, meanwhile):
+    app = pool(wakegate, 1, drain_seconds=600, own_port=True, **websocket_echo())
     with connect(f"ws://127.0.0.1:{app.port}/", proxy=None) as old:
         deploy = meanwhile(wakegate.cli, "deploy", "app")
-        looks = [time.monotonic()]
-        until(lambda: looks.append(time.monotonic()) or "draining" in phases(app))
+        until(lambda: "draining" in phases(app))
         old.send("still there")
         assert old.recv() == "still there"
         with connect(f"ws://127.0.0.1:{app.port}/", proxy=None) as new:
-            with pytest.raises(ConnectionClosed):
-                old.recv()
-            assert time.monotonic() >= looks[-2] + 3
+            old.close()
             deploy.result()
             new.send("and now")
             assert new.recv() == "and now"
+
+
+def test_a_websocket_to_the_old_release_is_closed_at_the_deadline(wakegate, meanwhile):
+    app = pool(wakegate, 1, drain_seconds=1, own_port=True, **websocket_echo())
+    with connect(f"ws://127.0.0.1:{app.port}/", proxy=None) as old:
+        whole_at, deploy = last_seen_whole(app, lambda: meanwhile(wakegate.cli, "deploy", "app"))
+        with pytest.raises(ConnectionClosed):
+            old.recv()
+        assert time.monotonic() >= whole_at + 1
+        deploy.result()
 
 
 def test_a_killed_copy_is_replaced_in_its_place_while_the_others_serve(wakegate):
