@@ -2,7 +2,7 @@ import trio
 from pytest import approx
 
 from policyd.lifecycle import verbs
-from policyd.lifecycle.keepers import keepers
+from policyd.lifecycle.keepers import Keeper, keepers
 from protocols.control import Activity, Call, Report
 from tests.policyd.lifecycle.world import SLEEPS, settings, several
 
@@ -46,7 +46,7 @@ async def test_without_a_word_of_the_call_its_age_and_the_bedtime_are_still_know
     async with site_with(settings()) as site:
         request = await site.request()
         await trio.sleep(20)
-        assert kept_by(site) == [("latest", "its latest traffic", None, approx(20, abs=0.01))]
+        assert kept_by(site) == [Keeper("latest", "its latest traffic", None, approx(20, abs=0.01))]
         assert site.app.settle().bedtime == approx(request.ended_at + 60, abs=0.01)
 
 
