@@ -19,10 +19,13 @@ HAND_OVER_PAUSE = 0.1
 log = logging.getLogger(__name__)
 
 
-async def live(copy: Copy) -> None:
-    """Runs until the copy is gone. Cancelling this leaves the copy as it is."""
+async def live(copy: Copy, stray: bool = False) -> None:
+    """Runs until the copy is gone. Cancelling this leaves the copy as it is.
+
+    A `stray` runs already. Only its launch takes hold of it, so that is done though it is leaving.
+    """
     try:
-        if copy.facts.phase is Phase.STARTING:
+        if stray or copy.facts.phase is Phase.STARTING:
             await _launch(copy)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(_notice_exit, copy)

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import trio
 
@@ -21,7 +22,7 @@ from policyd.lifecycle.state_log import StateLog
 from policyd.lifecycle.steps import AskIfBusy, Move, Rest, Start
 from policyd.lifecycle.timetable import Timetable
 from policyd.lifecycle.world import World
-from policyd.runtimes.interface import Instance, StartFailed
+from policyd.runtimes.interface import Instance, NotReady, StartFailed
 from policyd.settings import ServiceSettings
 from policyd.store import CopyEntry
 
@@ -135,6 +136,16 @@ class Service:
             self.room.count_in()
             if copy.facts.outdated and copy.facts.phase is Phase.ADOPTING:
                 copy.move(Phase.DRAINING)
+
+    async def take_in_stray(self) -> None:
+        """What somebody else has started during a stop becomes a copy, and so is stopped too."""
+        facts, settings = self.facts, self.facts.settings
+        if facts.copies or not (settings and facts.prepared):
+            return
+        with suppress(StartFailed, NotReady, OSError):  # Then nothing is known to run.
+            runs = await self.world.runtimes[settings.runtime].runs(facts.name, settings)
+            if runs and facts.stopped and facts.settings is settings and not facts.copies:
+                self._keep(origins.plan(self, settings, self._release, 0), stray=True)
 
     def poke(self) -> None:
         self._poked.ring()
@@ -266,11 +277,11 @@ class Service:
         copy.facts.on_trial = trial is not None
         self._keep(copy)
 
-    def _keep(self, copy: Copy) -> None:
+    def _keep(self, copy: Copy, stray: bool = False) -> None:
         self.copies[copy.facts.id] = copy
         self.facts.copies.append(copy.facts)
         self._attendant.look_away()
-        self.world.nursery.start_soon(live, copy)
+        self.world.nursery.start_soon(live, copy, stray)
 
     @property
     def _keeps_back_its_pool(self) -> bool:

@@ -74,6 +74,8 @@ async def sleep(service: Service) -> None:
 
 async def stop(service: Service) -> None:
     facts = service.facts
+    if facts.stopped:
+        await service.take_in_stray()
     facts.stopped = True
     service.poke()
     try:

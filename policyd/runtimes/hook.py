@@ -98,9 +98,14 @@ class Sentry:
     async def until_running(self, service: ServiceSettings) -> None:
         assert service.hooks
         await trio.sleep_until(self._rested_at + service.hooks.period)
-        while not await self.runs(service):
+        while not await self.find(service):
             await trio.sleep(service.hooks.period)
-        self._found_at = trio.current_time()
+
+    async def find(self, service: ServiceSettings) -> bool:
+        """Whether it is known to run. If so, the next `glance` need not ask again."""
+        if found := bool(await self.runs(service)):
+            self._found_at = trio.current_time()
+        return found
 
     def rest(self) -> None:
         """Leaves a period before it finds again what would not stop."""

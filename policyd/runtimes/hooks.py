@@ -58,6 +58,9 @@ class HooksRuntime(Runtime):
         self._placement = placement
         self._sentries: dict[str, Sentry] = {}
 
+    async def runs(self, name: str, service: ServiceSettings) -> bool:
+        return await self._sentry(name).find(as_replica(self._placement.complete(service), 0))
+
     async def until_running(self, name: str, service: ServiceSettings) -> None:
         assert service.hooks
         if not service.hooks.running:

@@ -199,6 +199,10 @@ class Runtime(ABC):
         """A wake waits for the service's `prepare`, which must no longer wait for others'."""
         return
 
+    async def runs(self, name: str, service: ServiceSettings) -> bool:
+        """While there is no copy: whether `until_running` has cause to return. It raises alike."""
+        return False
+
     async def until_running(self, name: str, service: ServiceSettings) -> None:
         """While there is no copy: returns once one runs all the same, frozen or not.
 

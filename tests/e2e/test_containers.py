@@ -84,6 +84,17 @@ def test_after_a_stop_by_others_a_stranger_at_its_address_gets_nothing(kind, wak
 
 
 @on_docker
+def test_another_stop_ends_what_somebody_started_during_the_first(wakegate, engine):
+    app = add_container(wakegate, engine)
+    wakegate.run()
+    wakegate.cli("stop", "app")
+    engine.cli("start", "blog")
+    assert app.request().status == 503 and state_of(engine)["Running"]
+    wakegate.cli("stop", "app")
+    assert not state_of(engine)["Running"]
+
+
+@on_docker
 def test_a_pruned_container_is_named_and_serves_again_once_it_is_back(wakegate, engine):
     app = add_container(wakegate, engine)
     wakegate.run()

@@ -50,12 +50,26 @@ def test_a_direct_connection_to_a_local_upstream_keeps_it_awake(wakegate):
     until(lambda: not alive(pid))
 
 
-def test_a_start_and_a_death_behind_our_back_are_noticed(wakegate):
-    app = add_daemon(wakegate)
-    wakegate.run()
+def start_by_hand(wakegate, app):
     with (wakegate.folder / "by-hand.log").open("w") as log:
         start, env = app.table["hooks"]["start"], {"PORT": str(port_of(app))}
         subprocess.run(start, cwd=wakegate.folder, env=env, stdout=log, stderr=log, check=True)
+
+
+def test_another_stop_ends_what_somebody_started_during_the_first(wakegate):
+    app = add_daemon(wakegate, "echo >> runs")
+    wakegate.run()
+    act(wakegate, "stop", app)
+    start_by_hand(wakegate, app)
+    [pid] = until(app.running)
+    act(wakegate, "stop", app)
+    assert not alive(pid) and (wakegate.folder / "runs").read_text() == "\n"
+
+
+def test_a_start_and_a_death_behind_our_back_are_noticed(wakegate):
+    app = add_daemon(wakegate)
+    wakegate.run()
+    start_by_hand(wakegate, app)
     app.until("awake")
     [pid] = app.running()
     crash(pid)

@@ -164,6 +164,9 @@ def test_a_stopped_service_gets_no_task_from_us_and_leaves_those_of_others_alone
     wakegate.cli("scale", "app", "--copies", 2)
     assert swarm.replicas("blog") == 0
     swarm.scale("blog", 1)
+    wakegate.cli("stop", "app")  # Unless it is told again.
+    assert swarm.replicas("blog") == 0
+    swarm.scale("blog", 1)
     (theirs,) = until(lambda: swarm.running("blog"))
     assert app.request().status == 503
     wakegate.cli("start", "app")

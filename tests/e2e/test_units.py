@@ -97,6 +97,10 @@ def test_what_others_do_to_a_unit_is_noticed(systemd, wakegate):
     act(wakegate, "sleep", app)
     systemd.ctl("start", app.unit)
     app.until("awake")
+    act(wakegate, "stop", app)
+    systemd.ctl("start", app.unit)
+    act(wakegate, "stop", app)
+    assert systemd.show(app.unit, "MainPID") == "0"
 
 
 @by_hand

@@ -57,9 +57,14 @@ class EngineRuntime(Runtime):
     def hurry(self, name: str) -> None:
         self._pacer.hurry(name)
 
+    async def runs(self, name: str, service: ServiceSettings) -> bool:
+        async with self._pacer.take(name):
+            state = (await self._look(name, service)).state
+        return state.running or state.paused
+
     async def until_running(self, name: str, service: ServiceSettings) -> None:
         with self._engine.watch(own_name := self._name_of(name, service, 0)) as watch:
-            while not await self._is_running(name, service):
+            while not await self.runs(name, service):
                 await watch.changed()
                 self._uncheck(name, own_name)
 
@@ -102,11 +107,6 @@ class EngineRuntime(Runtime):
     async def _fetch(self, name: str, service: ServiceSettings) -> None:
         """Whatever its containers are made from."""
         return
-
-    async def _is_running(self, name: str, service: ServiceSettings) -> bool:
-        async with self._pacer.take(name):
-            state = (await self._look(name, service)).state
-        return state.running or state.paused
 
     async def _look(self, name: str, service: ServiceSettings) -> Container:
         self._uncheck(name, own_name := self._name_of(name, service, 0))

@@ -47,11 +47,14 @@ class SwarmRuntime(Runtime):
     async def prepare(self, name: str, service: ServiceSettings) -> None:
         await self._check(service)
 
+    async def runs(self, name: str, service: ServiceSettings) -> bool:
+        return bool((await self._check(service)).replicas)
+
     async def until_running(self, name: str, service: ServiceSettings) -> None:
         while True:
             crew = self._crew(_named(service))
             notices = crew.notices
-            if (await self._check(service)).replicas:
+            if await self.runs(name, service):
                 return
             if notices == crew.notices:
                 await crew.noticed.wait()

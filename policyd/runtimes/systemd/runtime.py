@@ -49,6 +49,11 @@ class UnitRuntime(Runtime):
         wanted = {(name, service.fingerprint()) for name, service in definitions if service.unit}
         self._watched = {key: unit for key, unit in self._watched.items() if key in wanted}
 
+    async def runs(self, name: str, service: ServiceSettings) -> bool:
+        unit = self._unit(Target.of(service).on(0))
+        await unit.refresh(anyway=True)
+        return bool(unit.invocation.id)
+
     async def until_running(self, name: str, service: ServiceSettings) -> None:
         unit = self._unit(Target.of(service).on(0))
         while True:

@@ -31,6 +31,21 @@ async def test_what_somebody_starts_during_a_stop_is_left_to_them(autojump_clock
         assert site.state == "stopped" and not site.machine.started
 
 
+async def test_another_stop_ends_what_somebody_started_and_starts_nothing_else(
+    autojump_clock, site_with
+):
+    async with site_with(settings(), shared=True) as site:
+        for _ in range(2):
+            await verbs.stop(site.app)
+        assert not site.machine.started
+        site.machine.start_behind_our_back("app")
+        await verbs.stop(site.app)
+        assert len(site.machine.started) == 1 and not site.machine.running
+        site.machine.set_trouble(DOWN)
+        await verbs.stop(site.app)
+        assert site.state == "stopped"
+
+
 @pytest.mark.parametrize(("traffic", "pause"), [(False, 3), (True, 1)])
 async def test_what_somebody_stops_is_not_started_under_their_hands(
     autojump_clock, site_with, traffic, pause

@@ -179,6 +179,10 @@ class Machine(Runtime):
     def job(self, name, service, identity):
         return self.jobs.get(identity) or Job(self, identity)
 
+    async def runs(self, name, service):
+        self.answer()
+        return name in self.strays
+
     async def until_running(self, name, service):
         await self.changed.until(lambda: self.trouble or name in self.strays)
         if self.trouble:

@@ -235,10 +235,13 @@ async def test_a_start_by_somebody_else_is_noticed(rig, subject, service):
 
 @among("shared")
 async def test_what_already_runs_is_found_and_taken_as_it_is(rig, subject, service):
+    runtime = rig.runtimes[subject.kind]
+    assert not await runtime.runs("app", service)
     await subject.start()
     [process] = await rig.until(subject.processes)
     with trio.fail_after(PATIENCE_SECONDS):
-        await rig.runtimes[subject.kind].until_running("app", service)
+        await runtime.until_running("app", service)
+    assert await runtime.runs("app", service)
     copy = rig.plan(service)
     await copy.start()
     assert await tell(await rig.located(copy))
