@@ -16,11 +16,12 @@ from gateway.gates import Gates
 from gateway.http1_upstream import Http1Upstream
 from gateway.http2_upstream import Http2Upstream
 from gateway.keyring import Keyring
+from gateway.poller import Poller
 from gateway.site import Plan, Site
 from gateway.table import Table
 from gateway.upstream import Upstream
 from gateway.visitor import Visitor
-from gateway.wire import Poller, Wire
+from gateway.wire import Wire
 from protocols import control
 from protocols.address import Address
 from protocols.control import Edge, Member, Pool, Route, Routes

@@ -1,3 +1,4 @@
-from gateway.wire import Poller, Wire
+from gateway.poller import Poller
+from gateway.wire import Wire
 
 def accept(poller: Poller, listener: int) -> tuple[Wire, bytes] | None: ...

@@ -4,7 +4,8 @@ from cpython.exc cimport PyErr_SetFromErrno
 from libc.errno cimport EAGAIN, errno
 
 from gateway.linux cimport *
-from gateway.wire cimport Poller, Wire
+from gateway.poller cimport Poller
+from gateway.wire cimport Wire
 
 
 def accept(Poller poller not None, int listener):

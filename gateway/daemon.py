@@ -23,9 +23,9 @@ from gateway.http2_upstream import Http2Upstream
 from gateway.keyring import Keyring
 from gateway.link import Link, LocalLink
 from gateway.listeners import Listeners
+from gateway.poller import Poller
 from gateway.table import Table
 from gateway.upstream import Upstream
-from gateway.wire import Poller
 from gateway.workers.board import ANSWERED, BEATS, CONNECTIONS, Board, State
 from gateway.workers.channel import CUT, RETIRE, STAND_DOWN, STOP, Channel
 from gateway.workers.departure import Departure

@@ -1,7 +1,8 @@
 from libc.stdint cimport int32_t, uint32_t
 
+from gateway.owner cimport Owner
 from gateway.relay cimport Stream
-from gateway.wire cimport Owner, Wire
+from gateway.wire cimport Wire
 from protocols.buffer cimport Buffer
 from protocols.http2.incoming cimport FieldBlock
 from protocols.http2.library cimport Session, Setting

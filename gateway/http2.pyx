@@ -6,8 +6,9 @@ upload or a slow download stalls no neighbour.
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
+from gateway.owner cimport Owner
 from gateway.relay cimport Stream
-from gateway.wire cimport Owner, Wire
+from gateway.wire cimport Wire
 from protocols.buffer cimport append, clear, queued
 from protocols.http2.incoming cimport FieldBlock
 from protocols.http2.library cimport *

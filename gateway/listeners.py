@@ -7,9 +7,10 @@ from collections.abc import Mapping
 
 from gateway.acceptor import accept
 from gateway.keyring import Keyring
+from gateway.poller import Poller
 from gateway.site import Plan, Site
 from gateway.sockets import BACKLOG, leaves_ipv4
-from gateway.wire import Poller, Wire
+from gateway.wire import Wire
 from gateway.wire_stream import drop
 from gateway.workers.channel import Port
 from gateway.workers.line import Lease, Line, NotYet

@@ -2,9 +2,9 @@ cimport cython
 
 from libc.stdint cimport uint32_t
 
+from gateway.owner cimport Owner
 from gateway.passage cimport Passage
 from gateway.visitor cimport Visitor
-from gateway.wire cimport Owner
 from protocols.buffer cimport Buffer
 from protocols.message cimport Request, Response
 

@@ -12,9 +12,9 @@ cimport cython
 from libc.stdint cimport uint32_t
 
 from gateway.forwarding cimport client_of
+from gateway.owner cimport Owner
 from gateway.passage cimport Calls, Passage
 from gateway.visitor cimport Visitor
-from gateway.wire cimport Owner
 from protocols.buffer cimport append, clear, front, queued
 from protocols.message cimport EMPTY, Request, Response
 

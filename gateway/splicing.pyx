@@ -8,7 +8,8 @@ from posix.ioctl cimport ioctl
 
 from gateway.linux cimport SIOCINQ, SO_RCVLOWAT, SOL_SOCKET, setsockopt
 from gateway.pipe cimport Pipe
-from gateway.wire cimport BULK_BYTES, BULK_CREDIT, SMALL_BYTES, Poller, Wire
+from gateway.poller cimport Poller
+from gateway.wire cimport BULK_BYTES, BULK_CREDIT, SMALL_BYTES, Wire
 from protocols.buffer cimport queued
 
 

@@ -1,5 +1,5 @@
+from gateway.poller cimport Poller
 from gateway.relay cimport Destination, Relay
-from gateway.wire cimport Poller
 
 
 cdef enum:

@@ -1,7 +1,7 @@
 from gateway.gate import Gate
+from gateway.poller import Poller
 from gateway.relay import Destination
 from gateway.roles import Waiter
-from gateway.wire import Poller
 from protocols.control import Member
 
 class Upstream(Destination):

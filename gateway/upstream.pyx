@@ -1,7 +1,7 @@
 """The way to one copy: the relays that wait for a connection to it, in any protocol."""
 
+from gateway.poller cimport Poller
 from gateway.relay cimport Destination, Relay
-from gateway.wire cimport Poller
 
 from collections import OrderedDict
 from time import monotonic

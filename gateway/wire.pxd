@@ -1,8 +1,7 @@
 cimport cython
 
-from gateway.linux cimport epoll_event
 from gateway.owner cimport Owner
-from gateway.pipe cimport Pipe
+from gateway.poller cimport Polled
 from gateway.tls cimport Tls
 from protocols.buffer cimport Buffer
 
@@ -13,38 +12,13 @@ cdef enum:
     SMALL_BYTES = 4096  # Less is cheaper to copy than to splice.
 
 
-cdef class Wire
-
-
 @cython.final
-cdef class Poller:
-    cdef object loop, sweeper
-    cdef int epoll
-    cdef Pipe pipe
-    cdef list wires, due
-    cdef set gathering
-    cdef bint attending, turn_booked, expects_bulk
-    cdef double now
-    cdef readonly Py_ssize_t clients, open
-
-    cdef double time(self) noexcept
-    cdef int _add(self, Wire wire) except -1
-    cdef int _watch(self, Wire wire, int operation) noexcept
-    cdef int _remove(self, Wire wire) except -1
-    cdef int _attend(self) except -1
-    cdef int _book_turn(self) except -1
-
-
-@cython.final
-cdef class Wire:
-    cdef Poller poller
+cdef class Wire(Polled):
     cdef Owner owner
     cdef Tls tls
-    cdef int fd
     cdef Buffer inbox, outbox
-    cdef double deadline
-    cdef bint is_client, is_due, readable, writable, read_to_the_end, paused, unoffered
-    cdef bint hung_up, hang_up_untold, failed, at_end, shutting, lingers, asked, muted
+    cdef bint readable, writable, read_to_the_end, paused, unoffered
+    cdef bint hung_up, hang_up_untold, failed, at_end, shutting, lingers, asked
     # For `splicing`
     cdef bint has_spliced
     cdef int bulk_credit, gathers
@@ -65,13 +39,10 @@ cdef class Wire:
     cdef int reset(self) except -1
     cdef int _schedule(self) except -1
     cdef void _mute(self, bint muted) noexcept
-    cdef int _note(self, unsigned int events) except -1
-    cdef int _attend(self) except -1
     cdef int _flush(self) except -1
     cdef int _read(self) except -1
     cdef bint _bypass(self) except -1
     cdef int _receive(self) except -1
     cdef int _offer(self, const char* data, Py_ssize_t size) except -1
     cdef int _decrypt(self, const char* data, Py_ssize_t size) except -1
-    cdef int _break(self) except -1
     cdef int _release(self) except -1

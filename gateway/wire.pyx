@@ -1,162 +1,38 @@
-"""Connected sockets, served from the event loop through one edge-triggered epoll.
+"""A connected socket, with its buffers and its TLS.
 
 The loop's own transports cannot see a paused client hang up, drop a reply that is still unread
 when a write fails, and make an object of every read. Here a pause is a flag, and all that is
-written during one turn goes out together at its end.
+written during one turn of the poller goes out together at its end.
 """
 
 cimport cython
-from cpython.exc cimport PyErr_SetFromErrno
 from libc.errno cimport EAGAIN, errno
-from libc.string cimport memset
 from posix.ioctl cimport ioctl
 from posix.unistd cimport close
 
-from gateway.clock cimport monotonic, nap_until
 from gateway.linux cimport *
 from gateway.owner cimport Owner
-from gateway.pipe cimport Pipe
+from gateway.poller cimport Polled, Poller
 from gateway.tls cimport Tls
 from protocols.buffer cimport Buffer, append, clear, consume, front, put, queued
-
-import logging
-
-log = logging.getLogger(__name__)
 
 
 cdef enum:
     READ_BYTES = 65536
     CONGESTED_BYTES = 65536
-    EVENTS_A_TURN = 256
-    ROUNDS_A_TURN = 8
     FLUSH_SECONDS = 600  # For a closed wire's last bytes: the reader may be a paused download.
     LINGER_SECONDS = 30
 
-cdef double SWEEP_SECONDS = 0.5
-cdef double BULK_TURN_SECONDS = 0.00005  # The kernel's timer slack adds as much again.
 cdef char[READ_BYTES] scratch
 cdef Owner NOBODY = Owner()
 
 
 @cython.final
-cdef class Poller:
-    def __init__(self, loop):
-        self.loop, self.wires, self.due = loop, [], []
-        self.pipe, self.gathering = Pipe(), set()
-        self.epoll = epoll_create1(EPOLL_CLOEXEC)
-        if self.epoll < 0:
-            PyErr_SetFromErrno(OSError)
-        loop.add_reader(self.epoll, self._turn)
-
-    def wind_down(self):
-        cdef Owner owner
-        for wire in self.wires:
-            if wire is not None:
-                owner = (<Wire>wire).owner
-                owner.wind_down()
-
-    def abort(self):
-        """Resets all that is unfinished. An exit would close it as if it had ended well."""
-        cdef Wire wire
-        for wire in self.wires:
-            if wire is not None and (wire.owner is not NOBODY or wire.unsent()):
-                wire.reset()
-
-    cdef double time(self) noexcept:
-        return self.now if self.attending else monotonic()
-
-    def _turn(self):
-        cdef epoll_event[EVENTS_A_TURN] events
-        cdef int count = epoll_wait(self.epoll, events, EVENTS_A_TURN, 0)
-        cdef int i
-        self.now = monotonic()
-        self.attending, self.expects_bulk = True, False
-        for i in range(count):
-            wire = self.wires[events[i].data.fd]
-            if wire is not None:
-                (<Wire>wire)._note(events[i].events)
-        self._attend()
-        # To be woken for each piece of a fast stream would cost a third more.
-        if self.expects_bulk and not self.due:
-            nap_until(self.now + BULK_TURN_SECONDS)
-
-    def _booked_turn(self):
-        self.turn_booked = False
-        self._turn()
-
-    def _sweep(self):
-        """One coarse timer serves every deadline, and only while there is a wire."""
-        cdef Wire wire
-        cdef Owner owner
-        self.now = monotonic()
-        self.sweeper = self.loop.call_later(SWEEP_SECONDS, self._sweep) if self.open else None
-        for wire in self.wires:
-            if wire is not None and 0 < wire.deadline <= self.now:
-                wire.deadline, owner = 0, wire.owner
-                if owner is not NOBODY:
-                    owner.expired()
-                elif wire.unsent():
-                    wire.reset()
-                else:
-                    wire._release()
-
-    cdef int _attend(self) except -1:
-        cdef Wire wire
-        cdef list due
-        for _ in range(ROUNDS_A_TURN):
-            if not self.due:
-                break
-            due, self.due = self.due, []
-            for wire in due:
-                wire.is_due = False
-                try:
-                    wire._attend()
-                except Exception:
-                    log.exception("dropped a connection after an error")
-                    wire._break()
-        self.attending = False
-        return self._book_turn() if self.due else 0
-
-    cdef int _book_turn(self) except -1:
-        """One at a time, or a busy wire would add one for each event and crowd out the loop."""
-        if not self.turn_booked:
-            self.turn_booked = True
-            self.loop.call_soon(self._booked_turn)
-        return 0
-
-    cdef int _add(self, Wire wire) except -1:
-        if self._watch(wire, EPOLL_CTL_ADD) < 0:
-            close(wire.fd)
-            PyErr_SetFromErrno(OSError)
-        while len(self.wires) <= wire.fd:
-            self.wires.append(None)
-        self.wires[wire.fd] = wire
-        self.open += 1
-        self.clients += wire.is_client
-        if self.sweeper is None:
-            self.sweeper = self.loop.call_later(SWEEP_SECONDS, self._sweep)
-        return 0
-
-    cdef int _watch(self, Wire wire, int operation) noexcept:
-        cdef epoll_event event
-        memset(&event, 0, sizeof(event))
-        event.events = EPOLLOUT | EPOLLRDHUP | EPOLLET | (0 if wire.muted else EPOLLIN | EPOLLPRI)
-        event.data.fd = wire.fd
-        return epoll_ctl(self.epoll, operation, wire.fd, &event)
-
-    cdef int _remove(self, Wire wire) except -1:
-        self.wires[wire.fd] = None
-        self.open -= 1
-        self.clients -= wire.is_client
-        return 0
-
-
-@cython.final
-cdef class Wire:
+cdef class Wire(Polled):
     def __init__(self, Poller poller not None, int fd, bint is_client):
         self.poller, self.fd, self.is_client = poller, fd, is_client
         self.owner, self.writable = NOBODY, True
-        poller._add(self)
+        poller.add(self)
 
     def __dealloc__(self):
         clear(&self.inbox)
@@ -237,14 +113,14 @@ cdef class Wire:
         if not self.is_due:
             self.is_due = True
             if not self.poller.attending:
-                self.poller._book_turn()
+                self.poller.book_turn()
             self.poller.due.append(self)
         return 0
 
     cdef void _mute(self, bint muted) noexcept:
         """While input is known to wait, each further packet would wake us for nothing."""
         self.muted = muted
-        self.poller._watch(self, EPOLL_CTL_MOD)  # It allocates nothing, and so cannot fail.
+        self.poller.watch(self, EPOLL_CTL_MOD)  # It allocates nothing, and so cannot fail.
 
     cdef int _note(self, unsigned int events) except -1:
         if events & EPOLLIN and self.paused and self.readable and not self.muted:
@@ -384,6 +260,19 @@ cdef class Wire:
         self.unoffered = queued(&self.inbox) > known
         return self._offer(NULL, 0) if self.unoffered and not self.paused else 0
 
+    cdef int _expire(self) except -1:
+        cdef Owner owner = self.owner
+        if owner is not NOBODY:
+            return owner.expired()
+        return self.reset() if self.unsent() else self._release()
+
+    cdef int _wind_down(self) except -1:
+        cdef Owner owner = self.owner
+        return owner.wind_down()
+
+    cdef int _abort(self) except -1:
+        return self.reset() if self.owner is not NOBODY or self.unsent() else 0
+
     cdef int _break(self) except -1:
         cdef Owner owner = self.owner
         self._release()
@@ -392,7 +281,7 @@ cdef class Wire:
     cdef int _release(self) except -1:
         self.owner = NOBODY
         if self.fd >= 0:
-            self.poller._remove(self)
+            self.poller.remove(self)
             close(self.fd)
             self.fd = -1
         return 0

@@ -9,8 +9,8 @@ from gateway.causes import Cause
 from gateway.gate import Gate
 from gateway.gates import Gates
 from gateway.listeners import Listeners
+from gateway.poller import Poller
 from gateway.table import Table
-from gateway.wire import Poller
 from gateway.workers.channel import CUT, RETIRE, STAND_DOWN
 
 POLL_SECONDS = 0.05

@@ -3,8 +3,9 @@ import socket
 
 from gateway.entrance import Entrance
 from gateway.http1_client import serve_http1
+from gateway.poller import Poller
 from gateway.visitor import Visitor
-from gateway.wire import Poller, Wire
+from gateway.wire import Wire
 
 
 class CountingLoop(asyncio.SelectorEventLoop):

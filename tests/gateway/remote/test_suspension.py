@@ -12,10 +12,11 @@ import uvloop
 from gateway.http1_upstream import Http1Upstream
 from gateway.http2_upstream import Http2Upstream
 from gateway.keyring import Keyring
+from gateway.poller import Poller
 from gateway.remote.gates import LeasedGates
 from gateway.site import Site
 from gateway.table import Table
-from gateway.wire import Poller, Wire
+from gateway.wire import Wire
 from hosts.lan import HOME, lan
 from protocols.control import Edge, Member, Pool, Route, Routes
 from tests.gateway.http2.frames import PREFACE, SETTINGS, frame

@@ -126,6 +126,13 @@ def test_a_bad_record_of_a_copy_does_not_get_into_the_journal(path):
         assert journal.copies() == [] and damage_to(journal.files) is None
 
 
+def test_a_record_of_a_copy_that_was_cut_short_is_dropped(path):
+    with closing(open_sound(path)) as journal:
+        (journal.files.copies / "c1").write_text('{"id":"c1","serv')
+    with closing(open_sound(path)) as journal:
+        assert journal.copies() == [] and not any(journal.files.copies.iterdir())
+
+
 def test_with_no_witness_every_token_is_revoked_and_the_report_says_so(path):
     with closing(open_sound(path)) as journal:
         tokens(journal).make("t", Role.OPERATOR, None, None)
