@@ -41,8 +41,6 @@ async def converge(service: Service) -> None:
 
 
 async def await_dependencies(service: Service) -> None:
-    for other in verbs.with_dependencies(service)[1:]:
-        other.try_again()
     await _until(service, lambda: not needs.awaited(service.facts), lambda: _impasse(service))
 
 
@@ -139,7 +137,10 @@ async def _until(
     failure: Callable[[], str | None],
     more_seconds: float = 0,
 ) -> None:
-    seconds = more_seconds + sum(map(verbs.wake_seconds, verbs.with_dependencies(service)))
+    chain = verbs.with_dependencies(service)
+    for dependency in chain[1:]:  # Or a failure from before would count as this one's.
+        dependency.try_again()
+    seconds = more_seconds + sum(map(verbs.wake_seconds, chain))
     await verbs.wait(service, lambda: done() or bool(failure()), seconds)
     if not done():
         raise Refused(failure() or service.settle().why)

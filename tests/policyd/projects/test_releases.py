@@ -184,6 +184,16 @@ async def test_the_release_command_runs_once_before_any_copy(autojump_clock, sit
             assert process.started_at >= (first if process.service.env == ONE else second).ends_at
 
 
+async def test_a_release_skips_the_pause_of_a_dependency_that_has_failed(autojump_clock, site_with):
+    def file(env):
+        return several(app={"depends_on": ["db"], "env": env}, db={})
+
+    async with site_with(file(ONE), crashes="db") as site:
+        assert (await site.request()).refused
+        site.machine.crashes = False
+        assert await site.declare(file(TWO)) == []
+
+
 async def test_the_release_command_has_its_dependencies_awake(autojump_clock, site_with):
     async with site_with(several(app={"depends_on": ["db"], **MIGRATES}, db={})) as site:
         await trio.sleep(0.5)
