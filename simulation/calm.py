@@ -79,8 +79,7 @@ class Calm:
 
     def _is_whole(self) -> bool:
         site, now = self._site, self._stage.clock.now
-        linked = all(w.accepts and w.gates.policyd_present for w in site.workers)
-        linked &= not any(worker.is_cut_off for worker in site.workers)
+        linked = all(w.accepts and w.has_heard_all and not w.is_cut_off for w in site.workers)
         staffed = all(gateway.workers for gateway in site.gateways)
         well = all(now >= max(p.listens_at, p.ready_at) for p in self._running.values())
         idle = not (site.oracle.open or self._operator.waiting or self._store.unfinished())

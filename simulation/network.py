@@ -48,6 +48,10 @@ class Pipe:
         self._closed = self._booked = False
 
     @property
+    def is_empty(self) -> bool:
+        return not self._under_way
+
+    @property
     def lags(self) -> bool:
         return any(due > self._stage.clock.now + PROMPT_SECONDS for due, _ in self._under_way)
 

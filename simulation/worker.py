@@ -66,6 +66,11 @@ class Worker:
         connection = self.link.connection
         return not connection or connection.down.lags or not self.gateway.path.is_open
 
+    @property
+    def has_heard_all(self) -> bool:
+        connection = self.link.connection
+        return bool(connection and connection.down.is_empty and self.gates.policyd_present)
+
     # As its event loop
 
     def time(self) -> float:
