@@ -145,7 +145,7 @@ class Service:
         with suppress(StartFailed, NotReady, OSError):  # Then nothing is known to run.
             runs = await self.world.runtimes[settings.runtime].runs(facts.name, settings)
             if runs and facts.stopped and facts.settings is settings and not facts.copies:
-                self._keep(origins.plan(self, settings, self._release, 0), stray=True)
+                self._keep(origins.plan(self, settings, facts.release, 0), stray=True)
 
     def poke(self) -> None:
         self._poked.ring()
