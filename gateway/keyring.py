@@ -9,6 +9,7 @@ from typing import Any
 
 from protocols.control import Key, Keys
 from protocols.http2.library import AVAILABLE as HTTP2
+from protocols.kernel import memfd_create
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def _context(key: Key, ca: str, http: bool) -> ssl.SSLContext | None:
         context.set_alpn_protocols(["h2", "http/1.1"] if HTTP2 else ["http/1.1"])
     try:
         # `ssl` reads keys only from a path, and this one is in memory.
-        with os.fdopen(os.memfd_create("key"), "w") as file:
+        with os.fdopen(memfd_create("key"), "w") as file:
             print(key.private, key.chain, sep="\n", file=file, flush=True)
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
         if ca:

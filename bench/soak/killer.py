@@ -19,6 +19,7 @@ from bench.soak import daemons
 from bench.soak.daemons import POLICYD, WORKER
 from bench.soak.service import IDLE_SECONDS, Service
 from bench.threads import Task
+from protocols.kernel import pidfd_open
 
 COPY = "copy"
 GAP_SECONDS = {POLICYD: (1, 20), WORKER: (0.5, 14), COPY: (0, 0.5)}
@@ -108,7 +109,7 @@ class Killer:
 
 def _kill(process: psutil.Process) -> tuple[float, float]:
     """The times just before the signal, and once its sockets are closed."""
-    ended = os.pidfd_open(process.pid)
+    ended = pidfd_open(process.pid)
     try:
         began_at = time.monotonic()
         process.kill()  # psutil refuses if the pid has become another's.

@@ -8,6 +8,8 @@ import mmap
 import os
 from enum import IntEnum
 
+from protocols.kernel import memfd_create
+
 ROWS = 256
 # A row has room for 700,000 tallies, and for a note as large as the largest table of routes.
 TALLY_BYTES = NOTE_BYTES = 16 * 2**20
@@ -39,7 +41,7 @@ class Board:
 
     @classmethod
     def create(cls) -> "Board":
-        memory = os.memfd_create("wakegate-board")
+        memory = memfd_create("wakegate-board")
         os.ftruncate(memory, _HEAD_BYTES + ROWS * _ROW_BYTES)
         return cls(memory, os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC))
 

@@ -13,6 +13,7 @@ from policyd.certificates.messages import OrderFailed
 from policyd.child import child
 from policyd.output import LAST_LINE_BYTES, last_line
 from policyd.settings import AcmeSettings
+from protocols.kernel import memfd_create
 
 ADD_SECONDS = 600
 REMOVE_SECONDS = 60
@@ -44,7 +45,7 @@ async def _call(acme: AcmeSettings, verb: str, record: tuple[str, str], seconds:
     if not acme.dns_hook:
         raise OrderFailed("acme.dns_hook is not set")
     # Not a pipe, which a child of the hook might keep open.
-    with os.fdopen(os.memfd_create("hook"), "rb") as output, trio.move_on_after(seconds):
+    with os.fdopen(memfd_create("hook"), "rb") as output, trio.move_on_after(seconds):
         command, files = [*acme.dns_hook, verb, *record], {"stdout": output, "stderr": output}
         try:
             async with child(command, cwd=acme.folder, stdin=DEVNULL, **files) as hook:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from protocols.control import Key
+from protocols.kernel import memfd_create
 
 MAX_FILE_BYTES = 2**20
 
@@ -160,6 +161,6 @@ def _read(path: Path, part: Part) -> bytes:
 
 
 def _load_as_a_gateway_would(key: Key) -> None:
-    with os.fdopen(os.memfd_create("key"), "w") as file:
+    with os.fdopen(memfd_create("key"), "w") as file:
         print(key.private + key.chain, file=file, flush=True)
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(f"/proc/self/fd/{file.fileno()}")

@@ -3,7 +3,6 @@
 # pathlib would cost more than the reads themselves, and these are on the path of a wake.
 # ruff: noqa: PTH115, PTH123, PTH208
 
-import ctypes
 import os
 import re
 from collections.abc import Iterator
@@ -14,11 +13,7 @@ from functools import cache
 import trio
 
 from policyd.shortage import outlasting_shortage
-
-# Called by number, because Python has them only if it was built against recent kernel headers.
-_PIDFD_SEND_SIGNAL = 424
-_PIDFD_OPEN = 434
-_libc = ctypes.CDLL(None, use_errno=True)
+from protocols.kernel import pidfd_open, pidfd_send_signal
 
 MAX_LISTINGS = 10
 _STAT_BYTES = 2048
@@ -62,7 +57,7 @@ class Process:
 
     def signal(self, number: int) -> None:
         with suppress(ProcessLookupError), self._pidfd() as pidfd:
-            _syscall(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0)
+            pidfd_send_signal(pidfd, number)
 
     async def wait(self) -> None:
         await outlasting_shortage(self._wait)
@@ -86,7 +81,7 @@ class Process:
     @contextmanager
     def _pidfd(self) -> Iterator[int]:
         try:
-            pidfd = _syscall(_PIDFD_OPEN, self.pid, 0)
+            pidfd = pidfd_open(self.pid)
         except OSError:
             if self.runs():
                 raise
@@ -166,10 +161,3 @@ def _stat(pid: int) -> list[bytes]:
         return []
     # The name comes in brackets, and may itself hold anything.
     return line.rpartition(b")")[2].split()
-
-
-def _syscall(*arguments: int) -> int:
-    result: int = _libc.syscall(*map(ctypes.c_long, arguments))
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return result

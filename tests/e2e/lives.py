@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from protocols.kernel import pidfd_open, pidfd_send_signal
 from tests.support.service import CLIENT_SECONDS
 from tests.support.waiting import until
 
@@ -19,9 +20,9 @@ APPS = Path(__file__).with_name("apps")
 
 def crash(pid):
     """Returns once its last thread has ended, and so its sockets and locks are closed."""
-    with os.fdopen(os.pidfd_open(pid)) as process, selectors.DefaultSelector() as selector:
+    with os.fdopen(pidfd_open(pid)) as process, selectors.DefaultSelector() as selector:
         selector.register(process, selectors.EVENT_READ)
-        signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+        pidfd_send_signal(process.fileno(), signal.SIGKILL)
         assert selector.select(CLIENT_SECONDS)
 
 

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NoReturn
 
+from protocols.kernel import pidfd_open
 from wakegate.client import Client, Tick, service_path
 from wakegate.failures import BadInput, Failure, Unreachable
 from wakegate.terminal import complain
@@ -51,7 +52,7 @@ def run(options: Namespace) -> None:
 
 
 def _leave_keeper(keep: Callable[[], None]) -> None:
-    this_process = os.pidfd_open(os.getpid())
+    this_process = pidfd_open(os.getpid())
     if child := os.fork():
         os.waitpid(child, 0)
         return
