@@ -30,6 +30,7 @@ class Source:
                 self.serial = serial_of(self._database)
         except sqlite3.Error as error:
             if is_mishap(error):
+                self.close()
                 raise
 
     def close(self) -> None:
