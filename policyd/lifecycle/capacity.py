@@ -47,6 +47,8 @@ class Capacity:
         self._totals = Counter(totals(CapacitySettings()))
         self._shares = _Account()
         self._kept = _Account()
+        self.passing: dict[str, Counter[str]] = {}
+        """By service, what it keeps only until a release or a drain is over."""
 
     def follow(self, settings: CapacitySettings) -> None:
         self._totals = Counter(totals(settings))
@@ -67,9 +69,14 @@ class Capacity:
     def holders(self, resources: Collection[str]) -> list[str]:
         return self._shares.holders(resources)
 
-    def lack(self, service: str, demand: Demand) -> str | None:
-        """Why it cannot have that much in all, though all that take turns gave way."""
+    def lack(self, service: str, demand: Demand, patiently: bool = False) -> str | None:
+        """Why it cannot have that much in all, though all that take turns gave way.
+
+        To ask `patiently` is to count on what is passing as well.
+        """
         of_others = self._kept.total - self._kept.of(service)
+        for other in self.passing.keys() - {service} if patiently else ():
+            of_others -= self.passing[other]
         return shortage(demand, self.share(service) | (self._totals - of_others))
 
     def set_share(self, service: str, share: Counter[str]) -> None:
@@ -77,6 +84,10 @@ class Capacity:
             self._shares.enter(service, share)
             self.changed()
 
-    def set_kept(self, service: str, kept: Counter[str]) -> None:
-        """What it has or is owed, and would give up for no other."""
+    def set_kept(self, service: str, kept: Counter[str], passing: Counter[str]) -> None:
+        """What it has or is owed, and would give up for no other; and how much of it is passing."""
         self._kept.enter(service, kept)
+        if passing:
+            self.passing[service] = passing
+        else:
+            self.passing.pop(service, None)

@@ -47,7 +47,8 @@ async def await_dependencies(service: Service) -> None:
 async def start_trial(service: Service, trial: Trial) -> None:
     """Until all its copies are ready at once. None of them gets traffic yet."""
     facts, capacity, new = service.facts, service.world.capacity, trial.settings
-    if lack := capacity.lack(facts.name, whole_pool(new)):
+    # Copies that serve are not stopped for room that is yet to come.
+    if lack := capacity.lack(facts.name, whole_pool(new), patiently=not facts.live):
         raise Refused(f"there is no room: {lack}")
     # The old release may be woken meanwhile, and must find its room too.
     both = whole_pool(new) + (service.room.staying() | whole_pool(service.settings))

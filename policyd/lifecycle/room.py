@@ -92,7 +92,8 @@ class Room:
                 self._turns.withdraw(self._tenant)
             self._waits_since = self._waits_since if facts.yielding else None
         share, gives = capacity.share(facts.name), bool(settings and settings.takes_turns)
-        capacity.set_kept(facts.name, Counter() if gives else share | reserved)
+        kept = Counter() if gives else share | reserved
+        capacity.set_kept(facts.name, kept, passing=kept if facts.closed else kept - pool)
         self._turns.note(self._tenant, may_give=bool(share) and (gives or facts.closed))
         self._on_account = bool(share or reserved or self._waits_since)
 

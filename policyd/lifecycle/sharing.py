@@ -66,21 +66,26 @@ def plan(
     shares: Shares,
     free: Counter[str],
     excess: Counter[str],
+    passing: Mapping[str, Counter[str]],
     now: float,
 ) -> Plan:
     """First come, first served, but for reservations. `shares` has all who are named.
 
     Each claim uses up what is `free`, then what is `coming` from the holders that were `taken` for
     earlier ones, and then takes holders of its own. An `excess` must go before anything is free.
+    What is `passing` comes back unasked, so it is worth waiting for.
     A Counter's subtraction stops at zero, so `a - b` is what `b` leaves wanting of `a`.
     """
     outcome, taken, coming = Plan(), set[Facts](), Counter[str]()
     holders = sorted(holders, key=lambda holder: holder.stance)
     yielders = {member for holder in holders for member in holder.members}
     obtainable = free + total(shares[each] for each in yielders) - excess
+    unasked = passing.keys() - {each.name for each in yielders}
     for claim in sorted(claims, key=lambda claim: (not claim.reserves, claim.since)):
         extra = total(share - shares[each] for each, share in claim.shares.items())
-        if extra - (obtainable - total(shares[each] for each in yielders & claim.shares.keys())):
+        of_others = unasked - {each.name for each in claim.shares}
+        hoped_for = obtainable + total(passing[name] for name in of_others)
+        if extra - (hoped_for - total(shares[each] for each in yielders & claim.shares.keys())):
             outcome.prospects[claim] = Prospect.HOPELESS
             continue
         clear = not extra - free and outcome.asked.keys().isdisjoint(claim.shares)

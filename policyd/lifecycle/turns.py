@@ -140,7 +140,8 @@ class Turns:
         holders = [found for tenant in self._holders if (found := _as_holder(tenant, now))]
         named = [*tenants, *(each for claim in claims.values() for each in claim.shares)]
         shares = {each: capacity.share(each.name) for each in named}
-        plan = sharing.plan(claims.values(), holders, shares, capacity.free, capacity.excess, now)
+        room = capacity.free, capacity.excess, capacity.passing
+        plan = sharing.plan(claims.values(), holders, shares, *room, now)
         self._promised = plan.promised
         self._ask({tenants[each]: claim for each, claim in plan.asked.items()}, now)
         due = math.inf

@@ -102,3 +102,17 @@ async def test_more_first_releases_at_once_than_fit_all_succeed(autojump_clock, 
     new = dict.fromkeys("abcd", PREVIEW | {"release_command": ["exit", "0"]})
     async with site_with(with_room(several(), memory_mb=200), start_seconds=2) as site:
         assert await site.declare(with_room(several(**new), memory_mb=200)) == []
+
+
+async def test_a_release_waits_for_the_room_that_another_has_only_for_its_trial(
+    autojump_clock, site_with
+):
+    def both(app, pr):
+        lender = {"memory_mb": 100, "idle": {}, "env": {"V": app}}
+        return with_room(several(app=lender, pr=PREVIEW | {"env": {"V": pr}}), memory_mb=200)
+
+    async with site_with(both("1", "1"), start_seconds=5) as site, trio.open_nursery() as nursery:
+        await site.request()
+        nursery.start_soon(site.declare, both("2", "1"))
+        await trio.sleep(1)
+        assert await site.declare(both("2", "2")) == []
