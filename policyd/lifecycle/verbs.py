@@ -153,10 +153,10 @@ async def _confirmation(service: Service) -> None:
 async def wait(service: Service, done: Callable[[], bool], seconds: float) -> bool:
     service.poke()
     service.settle()
-    with trio.move_on_after(seconds):
+    with trio.move_on_after(seconds) as patience:
         await service.rested.until(lambda: service.over or done())
-        return True
-    return False
+    await trio.lowlevel.checkpoint_if_cancelled()  # It may have been woken just before that.
+    return not patience.cancelled_caught
 
 
 def _refusal(service: Service) -> Refused:

@@ -83,6 +83,7 @@ class Release:
             raise Refused(f"it was not prepared within {duration(verbs.PREPARE_SECONDS)}") from None
         except (StartFailed, NotReady) as error:
             raise Refused(str(error)) from None
+        await trio.lowlevel.checkpoint_if_cancelled()
         if self._operation.step is Step.PREPARE and candidate.release_command:
             await rollout.await_dependencies(self._service)
 
@@ -113,6 +114,7 @@ class Release:
             return
         project.advance(step=Step.COMMAND, candidate=layers.release_of(candidate))
         await project.home.store.flush()
+        await trio.lowlevel.checkpoint_if_cancelled()
         self._trial.doing = "its release command is running"
         job = job_of(self._operation, project.home.world)
         await self._see_out(job, job.run(candidate.release_command))
@@ -168,6 +170,7 @@ class Release:
         finally:
             self._command = None
             self._project.changed.ring()
+        await trio.lowlevel.checkpoint_if_cancelled()
         if outcome is None:
             raise OutcomeUnknown
         if code := outcome[0]:

@@ -47,6 +47,7 @@ class Run:
         """Raises StoreError if its end cannot be stored."""
         project, asked = self._project, self._asked
         status, message = await self._outcome()
+        await trio.lowlevel.checkpoint_if_cancelled()  # The project may have gone just now.
         if project.home.services.shutting_down and status is not Status.SUCCEEDED:
             await trio.sleep_forever()  # The next policyd goes on with it.
         record = None
@@ -58,6 +59,7 @@ class Run:
                 )
         elif asked.kind is Kind.RESIZE and asked.key and status is Status.FAILED:
             await self._undo_resize()
+        await trio.lowlevel.checkpoint_if_cancelled()
         project.finish(status, message, record, superseded=self._cancelled == _SUPERSEDED)
         return status, message
 

@@ -3,6 +3,7 @@ import trio
 from msgspec.structs import replace
 
 from policyd.lifecycle import verbs
+from policyd.lifecycle.phases import Phase
 from policyd.lifecycle.verbs import Refused
 from policyd.runtimes.interface import StartFailed
 from policyd.settings import CapacitySettings
@@ -293,6 +294,22 @@ async def test_a_release_that_is_removed_on_trial_and_put_back_waits_for_its_own
         await trio.sleep(0.01)
         assert await site.declare(pool(2, env=TWO)) == []
         assert versions(site) == [("2", 0), ("2", 1)]
+
+
+@pytest.mark.parametrize("change", [{"copies": 2}, {"env": TWO}])
+async def test_an_operation_that_was_about_to_go_on_ends_with_its_project(
+    autojump_clock, site_with, caplog, change
+):
+    async with site_with(pool(1, env=ONE)) as site:
+        await trio.sleep(1)
+        await ask(site, (scaling if "copies" in change else deploying)(site, **change))
+        await trio.sleep(0.05)
+        # Its task is woken, by a ready copy or a failure, but has not run when the project goes.
+        list(site.app.copies.values())[-1].move(Phase.READY)
+        site.app.facts.note_failed_start("exited", trio.current_time())
+        site.app.rested.ring()
+        assert await site.declare(several()) == []
+        assert not site.machine.running and not any(each.exc_info for each in caplog.records)
 
 
 async def test_what_cannot_be_prepared_takes_nothing_down(autojump_clock, site_with):
