@@ -33,6 +33,8 @@ class Gateway:
             self._spawn()
 
     def close(self) -> None:
+        for worker in self.workers:  # Or an error of theirs would hide the one that ended the run.
+            worker.alive = False
         os.close(self.board.memory)
         os.close(self.board.bell)
 
