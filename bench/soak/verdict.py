@@ -13,6 +13,7 @@ from bench.soak import rest
 from bench.soak.audit import Audit, Breach
 from bench.soak.run import Soak
 from bench.soak.service import Service
+from policyd.lifecycle.phases import State
 
 CLOSE_SECONDS = 0.01
 FLAT_FROM_CYCLES = 10_000
@@ -26,7 +27,9 @@ def judge(soak: Soak, plan: Plan, title: str) -> Iterator[Result]:
     for service in soak.services:
         audit.add(service.name, service.exchanges, service.entries)
     result = Result(list(_traffic_rows(soak, audit, title)), [_note(soak, plan, title)])
-    broken = [f"{breach.value}: {words}" for breach, words in audit.breaches]
+    # These come first: they say why, and each may have refused many requests.
+    broken = re.findall(rf".* is {State.FAILED}: .*", soak.log)
+    broken += [f"{breach.value}: {words}" for breach, words in audit.breaches]
     broken += re.findall(r"(?m)^.*\nTraceback.*(?:\n .*)*\n.*", soak.log)
     if len(soak.readings) > 2:
         for gauge in rest.MEMORY, rest.DESCRIPTORS, rest.STATE:
