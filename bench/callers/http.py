@@ -101,9 +101,11 @@ class Grpc(Caller):
     """grpcio does not tell its own port. The callers of one service share a connection."""
 
     title = "gRPC"
+    is_alone = False
 
     def _connect(self) -> None:
         options = {"default_authority": self._host, "enable_http_proxy": 0, "enable_retries": 0}
+        options["use_local_subchannel_pool"] = int(self.is_alone)
         named = [(f"grpc.{name}", value) for name, value in options.items()]
         channel = grpc.insecure_channel(f"{LOOPBACK}:{self._port}", named)
         self._opened.enter_context(channel)
@@ -117,6 +119,12 @@ class Grpc(Caller):
         except grpc.RpcError as error:
             words = error.details() or ""
             raise Failed(_fault_of(error.code(), words), f"{error.code()}: {words}") from None
+
+
+class GrpcAlone(Grpc):
+    """It shares no connection, or after a failure grpcio may hand it the dead one again."""
+
+    is_alone = True
 
 
 def _fault_of(code: grpc.StatusCode, words: str) -> Fault:

@@ -11,7 +11,7 @@ from threading import Event
 
 from bench import proxies
 from bench.apps import recorder
-from bench.callers import Caller, Exchange, Grpc, Http1, Http1Anew, Http2, Tcp, WebSocket
+from bench.callers import Caller, Exchange, GrpcAlone, Http1, Http1Anew, Http2, Tcp, WebSocket
 from bench.programs import LOOPBACK, free_port
 
 IDLE_SECONDS = 1
@@ -20,7 +20,7 @@ WAKE_SECONDS = 60
 CALLERS: dict[str, list[type[Caller]]] = {
     "http": [Http1, Http1Anew, Http2, WebSocket],
     "h2c": [Http2, Http1, Http1Anew],
-    "grpc": [Grpc],  # Alone on its port, by which its connection is known.
+    "grpc": [GrpcAlone],  # Alone on its port, by which its connection is known.
     "tcp": [Tcp, Tcp],
 }
 PROTOCOLS = ("http", "grpc", "tcp", "h2c", "http")
