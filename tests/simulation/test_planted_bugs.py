@@ -183,5 +183,6 @@ def test_a_lone_request_that_wakes_nothing(plant):
 
 
 def test_an_exception_that_policyd_only_logs(monkeypatch):
-    monkeypatch.delitem(TRANSITIONS[Phase.STARTING], Phase.READY)
+    onward = {to: why for to, why in TRANSITIONS[Phase.STARTING].items() if to is not Phase.READY}
+    monkeypatch.setitem(TRANSITIONS, Phase.STARTING, onward)
     assert caught_by(Check.ERROR)
