@@ -138,7 +138,7 @@ class Service:
                 copy.move(Phase.DRAINING)
 
     async def take_in_stray(self) -> None:
-        """What somebody else has started during a stop becomes a copy, and so is stopped too."""
+        """What somebody else has started unnoticed becomes a copy, and so is stopped too."""
         facts, settings = self.facts, self.facts.settings
         if facts.copies or not (settings and facts.prepared):
             return

@@ -74,8 +74,6 @@ async def sleep(service: Service) -> None:
 
 async def stop(service: Service) -> None:
     facts = service.facts
-    if facts.stopped:
-        await service.take_in_stray()
     facts.stopped = True
     service.poke()
     try:
@@ -84,6 +82,8 @@ async def stop(service: Service) -> None:
         raise Refused(
             f"{facts.name} is stopping, but only until policyd restarts: {error}"
         ) from None
+    with trio.move_on_after(service.leave_seconds):
+        await service.take_in_stray()
     await _outcome(service, lambda: not (facts.stopped and facts.copies), service.leave_seconds)
     if not facts.stopped:
         raise Refused(f"{facts.name} was started again before it had stopped")

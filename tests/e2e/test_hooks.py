@@ -66,6 +66,17 @@ def test_another_stop_ends_what_somebody_started_during_the_first(wakegate):
     assert not alive(pid) and (wakegate.folder / "runs").read_text() == "\n"
 
 
+def test_stop_ends_what_somebody_started_since_the_last_look(wakegate):
+    app = add_daemon(wakegate)
+    app.table["hooks"] |= {"period": 600, "running": sh("test -e on; on=$?; touch asked; exit $on")}
+    app.table["hooks"]["stop"] = ["rm", "on"]
+    wakegate.run()
+    until((wakegate.folder / "asked").exists)
+    wakegate.touch("on")
+    act(wakegate, "stop", app)
+    assert not (wakegate.folder / "on").exists()
+
+
 def test_a_start_and_a_death_behind_our_back_are_noticed(wakegate):
     app = add_daemon(wakegate)
     wakegate.run()

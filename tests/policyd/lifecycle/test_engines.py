@@ -1,5 +1,7 @@
 """Runtimes that need preparing, that may be away, and that others use too."""
 
+import math
+
 import pytest
 import trio
 from pytest import approx
@@ -43,6 +45,15 @@ async def test_another_stop_ends_what_somebody_started_and_starts_nothing_else(
         assert len(site.machine.started) == 1 and not site.machine.running
         site.machine.set_trouble(DOWN)
         await verbs.stop(site.app)
+        assert site.state == "stopped"
+
+
+async def test_stop_returns_though_the_runtime_never_answers(autojump_clock, site_with):
+    async with site_with(settings(), shared=True) as site:
+        await verbs.stop(site.app)
+        site.machine.look_seconds = math.inf
+        with trio.fail_after(2 * site.app.leave_seconds):
+            await verbs.stop(site.app)
         assert site.state == "stopped"
 
 

@@ -154,6 +154,7 @@ class Machine(Runtime):
         self.ports = count(20000)
         self.resize_trouble, self.jobs, self.job_seconds = None, {}, 1
         self.freeze_seconds, self.prepare_seconds, self.launch_seconds = 0.01, 0, 0
+        self.look_seconds = 0
         self.trouble, self.strays, self.changed = None, set(), Bell()
 
     def after_each_start(self):
@@ -180,6 +181,7 @@ class Machine(Runtime):
         return self.jobs.get(identity) or Job(self, identity)
 
     async def runs(self, name, service):
+        await trio.sleep(self.look_seconds)
         self.answer()
         return name in self.strays
 
