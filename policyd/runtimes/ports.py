@@ -3,7 +3,7 @@
 import os
 import random
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
@@ -41,7 +41,9 @@ class Ports:
 
     def take_back(self, copy: str, port: int) -> None:
         """For a copy that was found running. Its claim ended with the policyd that started it."""
-        self._claim(copy, self.hold(copy, port))
+        self.hold(copy, port)
+        with suppress(OSError):  # A want of descriptors is no reason to lose a running copy.
+            self._claim(copy, port)
 
     def release(self, copy: str) -> None:
         self._held.pop(copy, None)

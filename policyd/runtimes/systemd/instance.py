@@ -107,7 +107,7 @@ class UnitInstance(Instance):
         identity = self._identity
         self._invocation = self._unit.recall(identity.invocation)
         if identity.port:
-            self._ports.hold(identity.copy, identity.port)
+            self._ports.take_back(identity.copy, identity.port)
         await self._unit.refresh()
         if not (remains := self._remains()):
             self._let_go()

@@ -9,6 +9,7 @@ import pytest
 import trio
 
 from policyd.runtimes.interface import NotReady, StartFailed
+from policyd.runtimes.ports import Ports
 from tests.policyd.runtimes.test_contract import lasts, tell
 from tests.support.ports import accepts, free_port
 
@@ -205,6 +206,16 @@ async def test_a_template_has_an_instance_for_each_copy_named_after_its_port(rig
     assert "many@" not in await bench.ctl("list-units", "--failed")
     fixed = await bench.awake(rig.service(unit="many@.service", port=bench.port))
     assert fixed.describe()["unit"] == f"many@{bench.port}.service"
+
+
+async def test_an_adopted_unit_that_does_not_listen_yet_keeps_its_port_from_others(rig, bench):
+    service = bench.service(command=["/bin/sleep", "600"])
+    copy = await bench.start(service)  # Its fixed port is unclaimed, as any is after a crash.
+    await bench.ctl("start", service.unit)  # Waits for that start.
+    rig.restart()
+    rig.instances.append(await rig.runtimes["unit"].adopt(copy.record(), service))
+    with pytest.raises(StartFailed, match="no free port"):
+        Ports(range(bench.port, bench.port + 1)).take("theirs")
 
 
 async def test_a_reader_of_the_journal_that_is_closed_leaves_no_process(rig, bench):

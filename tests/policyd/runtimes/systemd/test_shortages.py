@@ -6,9 +6,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from policyd.runtimes.interface import Unavailable
+from policyd.runtimes.interface import StartFailed, Unavailable
+from policyd.runtimes.ports import Ports
 from policyd.runtimes.systemd.cgroup import UnitCgroup
 from policyd.runtimes.systemd.journal import last_line_of
+from tests.support.ports import free_port
 
 
 @contextmanager
@@ -28,6 +30,15 @@ def test_a_cgroup_that_cannot_be_read_is_not_taken_for_one_that_has_gone():
     for look in (cgroup.pids, cgroup.is_frozen):
         with pytest.raises(Unavailable, match="Too many open files"), no_descriptor_left():
             look()
+
+
+@pytest.mark.on_host("bare")
+def test_a_port_that_cannot_be_claimed_again_is_held_all_the_same():
+    ports = Ports(range(port := free_port(), port + 1))
+    with no_descriptor_left():
+        ports.take_back("adopted", port)
+    with pytest.raises(StartFailed, match="no free port"):
+        ports.take("next")
 
 
 async def test_a_journalctl_that_cannot_be_run_is_named_in_the_logs_and_in_no_ending(
