@@ -57,12 +57,19 @@ class Operator:
             self.waiting -= 1
 
     async def _reload(self, app: App) -> None:
-        dismissal = self._dismiss(app)
+        # Any reload tries again the releases of the file that are not yet in force.
+        apps = self._site.scenario.apps
+        dismissals = [self._dismiss(each) for each in apps if each is app or self._lags(each)]
         self._site.save_file()
         failures = await reload(self._site.policyd.projects, self._site.settings)
-        self._done(dismissal)
+        for dismissal in dismissals:
+            self._done(dismissal)
         if failures:
             raise verbs.Refused("; ".join(failures))
+
+    def _lags(self, app: App) -> bool:
+        running = self._site.machine.running.values()
+        return any(process.app is app and process.label != app.label for process in running)
 
     def _service(self, app: App) -> Service:
         return self._site.policyd.projects.services.by_name[app.name]
