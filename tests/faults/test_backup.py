@@ -1,5 +1,6 @@
 """The commands of docs/recovery.md, as it has them."""
 
+import os
 import re
 import shutil
 import sqlite3
@@ -56,3 +57,21 @@ def test_a_backup_fills_a_new_folder_and_one_that_is_damaged_changes_nothing(wak
         assert "is no backup, or is damaged" in wakegate.cli(*RESTORE, code=2).stderr
     assert {name: (wakegate.state / name).read_bytes() for name in files} == files
     assert not any(path.stat().st_mode & 0o077 for path in wakegate.state.rglob("*"))
+
+
+def test_a_backup_replaces_an_earlier_one_and_no_other_kind_of_file(wakegate):
+    wakegate.state.mkdir(exist_ok=True)
+    journal, pipe = wakegate.state / "journal.db", wakegate.folder / "pipe"
+    with closing(sqlite3.connect(journal)) as database:
+        database.execute("CREATE TABLE stopped (service)")
+    os.mkfifo(pipe)
+    before = journal.read_bytes()
+    for other in (journal, pipe):
+        assert "is no archive" in wakegate.cli("backup", str(other), code=2).stderr
+    assert journal.read_bytes() == before and pipe.is_fifo()
+    backup = wakegate.folder / BACKUP[-1]
+    backup.touch()
+    for _ in range(2):
+        earlier = backup.stat().st_ino
+        wakegate.cli(*BACKUP)
+        assert backup.stat().st_ino != earlier

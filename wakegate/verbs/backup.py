@@ -11,11 +11,12 @@ from policyd.store.damage import damage_to
 from policyd.store.files import Files
 from policyd.store.schema import StoreError
 from policyd.store.snapshot import take_snapshot
-from wakegate.failures import Failure
+from wakegate.failures import BadInput, Failure
 from wakegate.state import StateFolder
 
 BESIDE_THE_JOURNAL = ("images.json", "certificates")
 """All else in the folder is output, or is made anew."""
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 def run(options: Namespace) -> None:
@@ -23,11 +24,20 @@ def run(options: Namespace) -> None:
     if not state.journal.exists():
         raise Failure(f"there is no journal in {state.path}; name the folder with --state-dir")
     try:
+        if not _may_be_replaced(options.file):
+            raise BadInput(f"{options.file} is there already, and is no archive; name another file")
         _back_up(state, options.file)
     except (sqlite3.Error, StoreError, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise Failure(f"cannot back {state.path} up to {options.file}: {reason}") from None
     print(f"Wrote {options.file}. It holds keys and the services' variables, so guard it.")
+
+
+def _may_be_replaced(file: Path) -> bool:
+    if not file.is_file():
+        return not file.exists()
+    with file.open("rb") as content:
+        return content.read(len(GZIP_MAGIC)) in (GZIP_MAGIC, b"")  # mktemp's is empty.
 
 
 def _back_up(state: StateFolder, file: Path) -> None:
